@@ -1,0 +1,93 @@
+import type { Version } from '../concourse/version.ts';
+import type { JsonObject } from '../formats/json.ts';
+
+export type EngineName = 'terraform' | 'opentofu';
+export type VersionKind = 'apply' | 'plan' | 'destroy';
+export type Variables = Readonly<Record<string, string>>;
+
+/** The old resource's `storage` and `migrated_from_storage`. */
+export interface StorageSettings {
+  /** Which of the two keys these came from, for messages. */
+  key: 'storage' | 'migrated_from_storage';
+  bucket: string;
+  bucketPath: string;
+  accessKeyId: string;
+  secretAccessKey: string;
+  region: string;
+  endpoint: string | undefined;
+  signature: 'v2' | 'v4';
+  serverSideEncryption: string | undefined;
+  kmsKeyId: string | undefined;
+}
+
+export interface BackendSettings {
+  kind: 'backend';
+  type: string;
+  config: JsonObject;
+  migratedFrom: StorageSettings | undefined;
+}
+
+/** Where state and history lie, and how to reach them: all that the three steps share. */
+export interface Source {
+  backend: BackendSettings | { kind: 'storage'; storage: StorageSettings };
+  engine: EngineName;
+  /** `source.env`, overlaid with the step's own. */
+  env: Variables;
+  /** `keep` is absent where the store's default holds. */
+  history: { keep: number | undefined; prefix: string };
+  /** The credentials among the settings, to be masked. */
+  credentials: string[];
+}
+
+export interface CheckSettings {
+  source: Source;
+  /** `source.env_name`. */
+  envName: string | undefined;
+  checkFor: VersionKind[];
+  version: Version | undefined;
+}
+
+export interface GetSettings {
+  source: Source;
+  version: Version;
+  outputStatefile: boolean;
+  outputPlanfile: boolean;
+  /** `plan_only: false`. */
+  requireApplied: boolean;
+  /** `action: destroy`. */
+  afterDestroy: boolean;
+}
+
+export type Naming = { kind: 'fixed'; name: string } | { kind: 'file'; path: string } | { kind: 'random' };
+
+export type Operation =
+  | { kind: 'plan'; destroy: boolean; speculative: boolean; failOnChanges: boolean }
+  | { kind: 'apply'; destroy: boolean }
+  | { kind: 'applySaved'; destroy: boolean; versionFile: string | undefined };
+
+/** Paths are as the user wrote them: relative to the step's directory. */
+export interface PutSettings {
+  source: Source;
+  /** `source.env` alone: all that a later get will have. */
+  sourceEnv: Variables;
+  naming: Naming;
+  operation: Operation;
+  terraformSource: string;
+  /** `source.vars`, overlaid with the put's own. */
+  vars: JsonObject;
+  varFiles: string[];
+  importFiles: string[];
+  overrideFiles: string[];
+  moduleOverrideFiles: { src: string; dst: string }[];
+  privateKey: string | undefined;
+  knownHosts: string | undefined;
+  pluginDir: string | undefined;
+  parallelism: number | undefined;
+  lockTimeoutMs: number;
+  deleteOnFailure: boolean;
+  protect: string[];
+  targets: string[];
+  replace: string[];
+  refreshOnly: boolean;
+  forceUnlock: string | undefined;
+}

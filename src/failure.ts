@@ -1,0 +1,6 @@
+/** A failure that the user can act on. Its message names the key, the cause and the remedy. */
+export class Failure extends Error {}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,30 @@
+import { Secrets } from './secrets.ts';
+
+const colours = { red: 31, green: 32, yellow: 33, cyan: 36, bold: 1 } as const;
+export type Colour = keyof typeof colours;
+
+/** Whatever is added here is masked in every later line of the log. */
+export const secrets = new Secrets();
+
+/** Makes control characters visible, so that a value cannot steer the terminal. */
+export function printable(text: string): string {
+  // eslint-disable-next-line no-control-regex
+  return text.replace(/[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, (character) => {
+    return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  });
+}
+
+/** One of our own lines in the build log. */
+export function say(text: string, colour?: Colour): void {
+  const safe = printable(secrets.mask(text));
+  process.stderr.write(colour ? `\x1b[${colours[colour]}m${safe}\x1b[0m\n` : `${safe}\n`);
+}
+
+export function warn(text: string): void {
+  say(`Warning: ${text}`, 'yellow');
+}
+
+/** Text that Terraform has formatted: its colours stay. */
+export function relay(text: string): void {
+  process.stderr.write(`${secrets.mask(text)}\n`);
+}
