@@ -1,0 +1,31 @@
+import { createHmac } from 'node:crypto';
+import type { AwsCredentialIdentity, HttpRequest, RequestSigner } from '@smithy/types';
+
+/** Of the query parameters that we send, those that version 2 signs, in order. */
+const subresources = ['uploadId', 'uploads'];
+
+/** S3's signature version 2, for path-style requests. The SDK has only version 4. */
+export function signerV2({ accessKeyId, secretAccessKey }: AwsCredentialIdentity): RequestSigner {
+  return {
+    sign(request, options) {
+      request.headers.date = new Date(options?.signingDate ?? Date.now()).toUTCString();
+      const signature = createHmac('sha1', secretAccessKey).update(stringToSign(request)).digest('base64');
+      request.headers.authorization = `AWS ${accessKeyId}:${signature}`;
+      return Promise.resolve(request);
+    },
+  };
+}
+
+function stringToSign({ method, path, query = {}, headers }: HttpRequest): string {
+  const values = new Map(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value.trim()]));
+  const amazon = [...values.keys()].filter((name) => name.startsWith('x-amz-')).sort();
+  const signedQuery = subresources
+    .filter((name) => name in query)
+    .map((name) => (query[name] ? `${name}=${String(query[name])}` : name));
+  return [
+    method,
+    ...['content-md5', 'content-type', 'date'].map((name) => values.get(name) ?? ''),
+    ...amazon.map((name) => `${name}:${values.get(name) ?? ''}`),
+    signedQuery.length > 0 ? `${path}?${signedQuery.join('&')}` : path,
+  ].join('\n');
+}

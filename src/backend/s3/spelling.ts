@@ -1,0 +1,94 @@
+import type { EngineName } from '../../config/settings.ts';
+import { Failure } from '../../failure.ts';
+import type { JsonObject } from '../../formats/json.ts';
+import { newSpelling, oldSpelling } from './respell.ts';
+import { block } from './values.ts';
+
+type Release = [number, number, number];
+interface Engine {
+  name: EngineName;
+  version: Release;
+}
+
+/** The first release of each engine that has a key, and the first that has it no more. */
+interface Support {
+  terraform?: Release;
+  opentofu?: Release;
+  until?: Release;
+  /** What does the same in `env`. */
+  variable?: string;
+}
+
+const both: Support = { terraform: [1, 6, 0], opentofu: [1, 6, 0] };
+const support: Record<string, Support> = {
+  sse_customer_key: { terraform: [0, 12, 8], opentofu: [1, 6, 0] },
+  assume_role_duration_seconds: { terraform: [0, 13, 0] },
+  assume_role_policy_arns: { terraform: [0, 13, 0] },
+  assume_role_tags: { terraform: [0, 13, 0] },
+  assume_role_transitive_tag_keys: { terraform: [0, 13, 0] },
+  'assume_role.source_identity': { terraform: [1, 6, 0] },
+  'endpoints.sso': { terraform: [1, 6, 4] },
+  allowed_account_ids: both,
+  forbidden_account_ids: both,
+  insecure: both,
+  retry_mode: both,
+  sts_region: both,
+  use_dualstack_endpoint: both,
+  use_fips_endpoint: both,
+  ec2_metadata_service_endpoint_mode: both,
+  shared_credentials_files: both,
+  assume_role_with_web_identity: { ...both, variable: 'AWS_ROLE_ARN and AWS_WEB_IDENTITY_TOKEN_FILE' },
+  custom_ca_bundle: { ...both, variable: 'AWS_CA_BUNDLE' },
+  ec2_metadata_service_endpoint: { ...both, variable: 'AWS_METADATA_URL' },
+  shared_config_files: { ...both, variable: 'AWS_CONFIG_FILE' },
+  http_proxy: { ...both, variable: 'HTTP_PROXY' },
+  https_proxy: { ...both, terraform: [1, 6, 4], variable: 'HTTPS_PROXY' },
+  no_proxy: { ...both, terraform: [1, 6, 4], variable: 'NO_PROXY' },
+  skip_get_ec2_platforms: {},
+  skip_requesting_account_id: { ...both, terraform: [1, 6, 1] },
+  skip_s3_checksum: { ...both, terraform: [1, 6, 3] },
+  use_legacy_workflow: { ...both, until: [1, 8, 0] },
+  use_lockfile: { terraform: [1, 10, 0], opentofu: [1, 10, 0] },
+  lock_tags: { opentofu: [1, 11, 0] },
+  state_tags: { opentofu: [1, 11, 0] },
+};
+
+/** Keys whose absence changes neither the object, nor the identity, nor the locking. */
+const dispensable = /^(skip_.*|retry_mode)$/;
+
+/** `backend_config` as this release of the engine accepts it. Keys that no release knows are left for it to refuse. */
+export function spellFor(config: JsonObject, engine: Engine): JsonObject {
+  const modern = newSpelling(config);
+  const spelled = reached(engine.version, [1, 6, 0]) ? modern : oldSpelling(modern);
+  for (const parent of ['assume_role', 'endpoints']) {
+    const lacking = Object.keys(block(spelled[parent])).find((key) => !knows(engine, `${parent}.${key}`));
+    if (lacking !== undefined) throw unsupported(engine, `${parent}.${lacking}`);
+  }
+  return Object.fromEntries(
+    Object.entries(spelled).filter(([key, value]) => {
+      if (knows(engine, key)) return true;
+      if (dispensable.test(key) || value === false || value === '') return false;
+      throw unsupported(engine, key);
+    }),
+  );
+}
+
+function knows({ name, version }: Engine, key: string): boolean {
+  if (!Object.hasOwn(support, key)) return true;
+  const { [name]: since, until } = support[key] ?? {};
+  return since !== undefined && reached(version, since) && !(until && reached(version, until));
+}
+
+function reached(version: Release, release: Release): boolean {
+  return (version[0] - release[0] || version[1] - release[1] || version[2] - release[2]) >= 0;
+}
+
+function unsupported({ name, version }: Engine, key: string): Failure {
+  const { [name]: since, variable } = support[key] ?? {};
+  const title = name === 'terraform' ? 'Terraform' : 'OpenTofu';
+  const remedies = [
+    variable === undefined ? 'Remove it' : `Set ${variable} in env instead`,
+    ...(since && !reached(version, since) ? [`use an image with ${title} ${since.join('.')} or later`] : []),
+  ];
+  return new Failure(`${title} ${version.join('.')} cannot honour backend_config.${key}. ${remedies.join(', or ')}.`);
+}
