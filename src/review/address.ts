@@ -1,0 +1,28 @@
+/** A module call or a resource within an address: `module.db` and `[0]`. `key` is empty if there is none. */
+export interface Part {
+  name: string;
+  key: string;
+}
+
+/** `a.b["c.d"].e` gives `a`, `b`, `["c.d"]` and `e`. */
+export function tokens(address: string): string[] {
+  return address.match(/\["(?:[^"\\]|\\.)*"\]|\[[^\]]*\]|[^.[]+/gs) ?? [];
+}
+
+/** Takes the first module call or resource off a list of tokens. */
+export function takePart(rest: string[]): Part {
+  const name = rest.splice(0, rest[0] === 'data' || rest[0] === 'ephemeral' ? 3 : 2).join('.');
+  return { name, key: rest[0]?.startsWith('[') ? (rest.shift() ?? '') : '' };
+}
+
+export function parts(address: string): Part[] {
+  const rest = tokens(address);
+  const found: Part[] = [];
+  while (rest.length > 0) found.push(takePart(rest));
+  return found;
+}
+
+/** The full address of something in a module instance; the root module's path is empty. */
+export function within(modulePath: string, address: string): string {
+  return modulePath ? `${modulePath}.${address}` : address;
+}

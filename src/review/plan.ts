@@ -1,0 +1,96 @@
+import { Failure } from '../failure.ts';
+import { isObject, parseJson, type Json, type JsonObject } from '../formats/json.ts';
+import { memberTexts } from './members.ts';
+
+/** The parts of `terraform show -json PLAN` that are read here. Numbers are exact in `variables` and `output_changes`. */
+export interface Plan {
+  format_version: string;
+  terraform_version?: string;
+  variables?: Record<string, { value?: Json }>;
+  planned_values?: Values;
+  prior_state?: { values?: Values };
+  resource_changes?: ResourceChange[];
+  resource_drift?: ResourceChange[];
+  output_changes?: Record<string, Change>;
+  action_invocations?: { address: string }[];
+  checks?: { instances?: CheckResult[] }[];
+  configuration?: { root_module?: ModuleConfig };
+}
+
+/** `after_unknown` and the `_sensitive` members mirror the value, with `true` at each part that is so. */
+export interface Change {
+  actions: string[];
+  before?: Json;
+  after?: Json;
+  after_unknown?: Json;
+  before_sensitive?: Json;
+  after_sensitive?: Json;
+  replace_paths?: Json[][];
+  importing?: JsonObject;
+}
+
+export interface ResourceChange {
+  address: string;
+  previous_address?: string;
+  module_address?: string;
+  mode: string;
+  type: string;
+  name: string;
+  deposed?: string;
+  action_reason?: string;
+  change: Change;
+}
+
+export interface Values {
+  outputs?: Record<string, { sensitive?: boolean; value?: Json }>;
+  root_module?: ModuleValues;
+}
+
+export interface ModuleValues {
+  resources?: { values?: Json; sensitive_values?: Json }[];
+  child_modules?: ModuleValues[];
+}
+
+export interface CheckResult {
+  address: { to_display: string };
+  status: string;
+  problems?: { message: string }[];
+}
+
+export interface ModuleConfig {
+  variables?: Record<string, { default?: Json; sensitive?: boolean }>;
+  outputs?: Record<string, { expression?: Json; sensitive?: boolean }>;
+  resources?: (BlockConfig & { address: string })[];
+  module_calls?: Record<string, BlockConfig & { module?: ModuleConfig }>;
+}
+
+/** A resource, a data source or a module call. */
+export interface BlockConfig {
+  expressions?: JsonObject;
+  count_expression?: Json;
+  for_each_expression?: Json;
+  depends_on?: string[];
+}
+
+export function parsePlan(text: string): Plan {
+  const plan = parseObject(text);
+  if (typeof plan?.format_version !== 'string') {
+    throw new Failure('`show -json` did not print a plan. Check that no wrapper around the engine writes to stdout.');
+  }
+  if (!/^[01]\./.test(plan.format_version)) {
+    throw new Failure('The plan JSON is of a format newer than 1.x. Use a newer image of this resource type.');
+  }
+  // The exact parser is several times slower than the native one, so it reads only what is shown or masked.
+  for (const [name, member] of memberTexts(text, ['variables', 'output_changes'])) plan[name] = parseJson(member);
+  return plan as unknown as Plan;
+}
+
+function parseObject(text: string): JsonObject | undefined {
+  try {
+    const value: unknown = JSON.parse(text);
+    return isObject(value) ? value : undefined;
+  } catch {
+    // The parser's message quotes the text, which holds secrets.
+    return undefined;
+  }
+}

@@ -1,0 +1,17 @@
+import { printable } from '../log/log.ts';
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** "a", "a and b", "a, b and c", then "a, b, c and 4 more". */
+export function listed(names: string[], conjunction = 'and'): string {
+  const shown = names.length > 3 ? [...names.slice(0, 3), `${names.length - 3} more`] : names;
+  return [shown.slice(0, -1).join(', '), shown.at(-1)].filter(Boolean).join(` ${conjunction} `);
+}
+
+/** One line without control characters, cut after `length` characters. */
+export function oneLine(text: string, length: number): string {
+  const cut = text.length > length ? `${text.slice(0, length).replace(/[\ud800-\udbff]$/, '')}…` : text;
+  return printable(cut.replace(/[\t\n\r\u2028\u2029]+/g, ' '));
+}
