@@ -76,7 +76,7 @@ function webIdentity(context: CredentialContext): Provider | undefined {
 }
 
 function profileOrHost(context: CredentialContext): Provider {
-  const { config, env, profile } = context;
+  const { config, env, profile, region, transport } = context;
   // A misspelt profile must not fall through to the host's role.
   if (!profile.exists && profile.name !== 'default') {
     throw new Failure(
@@ -84,14 +84,24 @@ function profileOrHost(context: CredentialContext): Provider {
         'Fix backend_config.profile (or AWS_PROFILE) or backend_config.shared_credentials_files.',
     );
   }
+  // As variables, since the chain gives one client configuration to both STS and SSO.
   const settings = {
+    AWS_ENDPOINT_URL_STS: serviceAddress('sts', config, env, profile).endpoint,
+    AWS_ENDPOINT_URL_SSO: text(block(config.endpoints).sso),
     AWS_EC2_METADATA_DISABLED: flag(config, 'skip_metadata_api_check')?.toString(),
     AWS_EC2_METADATA_SERVICE_ENDPOINT:
       text(config.ec2_metadata_service_endpoint) ?? env.get('AWS_EC2_METADATA_SERVICE_ENDPOINT', 'AWS_METADATA_URL'),
     AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE: text(config.ec2_metadata_service_endpoint_mode),
   };
   const variables = Object.fromEntries(Object.entries(settings).filter((pair): pair is [string, string] => !!pair[1]));
-  const options = { logger, ...profile.files, profile: profile.name, clientConfig: stsConfig(context), maxRetries: 2 };
+  const options = {
+    logger,
+    ...profile.files,
+    profile: profile.name,
+    clientConfig: { requestHandler: transport },
+    parentClientConfig: { region: text(config.sts_region) ?? region },
+    maxRetries: 2,
+  };
   return explained(
     () => env.during(variables, () => fromNodeProviderChain(options)()),
     'Found no AWS credentials',
