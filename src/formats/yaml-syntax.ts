@@ -1,0 +1,53 @@
+import { Composer, isScalar, Lexer, LineCounter, Parser, type CST, type ErrorCode, type ParsedNode } from 'yaml';
+import { limits } from '../limits.ts';
+import { FileFailure } from './text.ts';
+
+export const TOO_DEEP = `values nest deeper than the limit of ${limits.nesting} levels. Flatten them.`;
+
+// The library's own messages quote the file.
+const problems: Partial<Record<ErrorCode, string>> = {
+  TAB_AS_INDENT: 'YAML does not allow a tab as indentation. Use spaces.',
+  BAD_INDENT: 'the indentation is uneven, or a bracket above is not closed.',
+  BAD_DQ_ESCAPE: 'a backslash in double quotes starts no known escape. Double it, or use single quotes.',
+  MISSING_CHAR: 'a quote, bracket, comma, colon or space is missing here or just above.',
+  BLOCK_AS_IMPLICIT_KEY:
+    'a value holds `: `, or the next line is indented too far. Quote the value, or fix the indentation.',
+  MULTILINE_IMPLICIT_KEY: 'a key lacks its `: `.',
+};
+
+export interface YamlSyntax {
+  root: ParsedNode | undefined;
+  lineAt: (offset: number) => number;
+}
+
+/** The one document of a YAML text, with no scalar interpreted. */
+export function parseSyntax(text: string, label: string): YamlSyntax {
+  const lines = new LineCounter();
+  lines.addNewLine(0);
+  const lineAt = (offset: number): number => lines.linePos(offset).line;
+
+  // Feeding the parser by hand stops runaway nesting before it costs memory or stack.
+  const parser = new Parser(lines.addNewLine);
+  const tokens: CST.Token[] = [];
+  for (const lexeme of new Lexer().lex(text)) {
+    tokens.push(...parser.next(lexeme));
+    if (parser.stack.length > limits.nesting + 2) throw new FileFailure(label, lineAt(parser.offset), TOO_DEEP);
+  }
+  tokens.push(...parser.end());
+
+  const roots: ParsedNode[] = [];
+  const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, merge: false, resolveKnownTags: false });
+  for (const { errors, contents } of composer.compose(tokens, true, text.length)) {
+    const [error] = errors;
+    if (error) {
+      const problem = problems[error.code] ?? 'this is not valid YAML or JSON. Put a value with punctuation in quotes.';
+      throw new FileFailure(label, lineAt(Math.min(error.pos[0], text.trimEnd().length)), problem);
+    }
+    if (contents && !(isScalar(contents) && contents.type === 'PLAIN' && contents.source === '')) roots.push(contents);
+  }
+  const [root, second] = roots;
+  if (second) {
+    throw new FileFailure(label, lineAt(second.range[0]), 'a second YAML document starts. Remove the `---` above it.');
+  }
+  return { root, lineAt };
+}

@@ -1,0 +1,119 @@
+import { isAlias, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap } from 'yaml';
+import { limits } from '../limits.ts';
+import { FileFailure } from './text.ts';
+import { parseSyntax, TOO_DEEP } from './yaml-syntax.ts';
+
+/** A scalar keeps its text: what an unquoted (`plain`) one means is the reader's choice. */
+export interface YamlScalar {
+  kind: 'scalar';
+  line: number;
+  text: string;
+  plain: boolean;
+}
+export type YamlEntries = Map<string, { line: number; value: YamlNode }>;
+export type YamlNode =
+  YamlScalar | { kind: 'list'; line: number; items: YamlNode[] } | { kind: 'map'; line: number; entries: YamlEntries };
+
+/** YAML or JSON, with aliases and merge keys resolved. Absent if the text has no content. `caution` takes warnings. */
+export function parseYaml(
+  text: string,
+  label: string,
+  caution: (line: number, problem: string) => void,
+): YamlNode | undefined {
+  const { root, lineAt } = parseSyntax(text, label);
+  return root && new Resolver(label, lineAt, caution).resolve(root, 0);
+}
+
+export function isNull(node: YamlNode): boolean {
+  return node.kind === 'scalar' && node.plain && /^(|~|null|Null|NULL)$/.test(node.text);
+}
+
+/** YAML 1.1's booleans, which Concourse and the old resource read. */
+export function booleanOf(text: string): boolean | undefined {
+  if (/^(true|yes|y|on)$/i.test(text)) return true;
+  return /^(false|no|n|off)$/i.test(text) ? false : undefined;
+}
+
+const TAGS = /^(!|tag:yaml\.org,2002:(str|int|float|bool|null|timestamp|map|seq|merge))$/;
+
+/** Aliases share their anchor's node, while the cost of expanding them is counted. */
+class Resolver {
+  readonly #anchors = new Map<string, { node: YamlNode; aliases: number; size: number; height: number }>();
+  #aliases = 0;
+  #size = 0;
+  #deepest = 0;
+
+  constructor(
+    private readonly label: string,
+    private readonly lineAt: (offset: number) => number,
+    private readonly caution: (line: number, problem: string) => void,
+  ) {}
+
+  resolve(syntax: ParsedNode, depth: number): YamlNode {
+    const line = this.lineAt(syntax.range[0]);
+    if (isAlias(syntax)) return this.#alias(syntax.source, line, depth);
+    if (syntax.tag && !TAGS.test(syntax.tag)) {
+      this.#fail(line, 'a value starts with `!`, which YAML takes for a tag. Put it in quotes.');
+    }
+    const before = { aliases: this.#aliases, size: this.#size, deepest: this.#deepest };
+    this.#deepest = depth;
+    this.#size += 1;
+    const node: YamlNode = isScalar(syntax)
+      ? this.#scalar(syntax, line)
+      : isSeq(syntax)
+        ? { kind: 'list', line, items: syntax.items.map((item) => this.resolve(item, depth + 1)) }
+        : { kind: 'map', line, entries: this.#entries(syntax, depth + 1) };
+    if (syntax.anchor) {
+      const cost = { aliases: this.#aliases - before.aliases, size: this.#size - before.size };
+      this.#anchors.set(syntax.anchor, { node, ...cost, height: this.#deepest - depth });
+    }
+    this.#deepest = Math.max(this.#deepest, before.deepest);
+    return node;
+  }
+
+  #alias(name: string, line: number, depth: number): YamlNode {
+    const anchor = this.#anchors.get(name);
+    if (!anchor) this.#fail(line, 'an alias has no anchor above it. Put a value that starts with `*` in quotes.');
+    this.#aliases += anchor.aliases + 1;
+    this.#size += anchor.size;
+    this.#deepest = Math.max(this.#deepest, depth + anchor.height);
+    if (this.#aliases > limits.yamlAliases) {
+      this.#fail(line, `aliases expand more than the limit of ${limits.yamlAliases} times. Use fewer.`);
+    }
+    if (this.#size > limits.inputFileBytes)
+      this.#fail(line, 'aliases expand past the size limit of a file. Use fewer.');
+    if (this.#deepest > limits.nesting) this.#fail(line, TOO_DEEP);
+    return anchor.node;
+  }
+
+  #scalar({ source, type, tag }: Scalar.Parsed, line: number): YamlScalar {
+    this.#size += source.length;
+    return { kind: 'scalar', line, text: source, plain: tag ? !/^!$|:str$/.test(tag) : type === 'PLAIN' };
+  }
+
+  #entries(map: YAMLMap.Parsed, depth: number): YamlEntries {
+    const own: YamlEntries = new Map();
+    const merged: YamlEntries = new Map();
+    for (const pair of map.items) {
+      const key = this.resolve(pair.key, depth);
+      const { line } = key;
+      if (key.kind !== 'scalar') this.#fail(line, 'a key is a list or a map. Put a `{{template}}` in quotes.');
+      const value: YamlNode = pair.value ? this.resolve(pair.value, depth) : { ...key, text: '', plain: true };
+      if (key.plain && key.text === '<<') {
+        for (const base of value.kind === 'list' ? value.items : [value]) {
+          if (base.kind !== 'map') this.#fail(line, '`<<` merges only maps.');
+          for (const [name, entry] of base.entries) if (!merged.has(name)) merged.set(name, entry);
+        }
+        continue;
+      }
+      const earlier = own.get(key.text);
+      if (earlier) this.caution(line, `this key replaces the same one on line ${earlier.line}.`);
+      own.set(key.text, { line, value });
+    }
+    return new Map([...merged, ...own]);
+  }
+
+  #fail(line: number, problem: string): never {
+    throw new FileFailure(this.label, line, problem);
+  }
+}
