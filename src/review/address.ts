@@ -22,6 +22,13 @@ export function parts(address: string): Part[] {
   return found;
 }
 
+/** The address of the block that declares an instance. */
+export function withoutKeys(address: string): string {
+  return parts(address)
+    .map(({ name }) => name)
+    .join('.');
+}
+
 /** The full address of something in a module instance; the root module's path is empty. */
 export function within(modulePath: string, address: string): string {
   return modulePath ? `${modulePath}.${address}` : address;

@@ -13,22 +13,25 @@ interface Claim {
   granted: number;
 }
 
-/** Cuts sections down to `room`, in the units of `size`. Nothing else is shown until every dangerous change is. */
+/**
+ * Cuts sections down to `room`, in the units of `size`. The addresses of dangerous changes are served first. If they
+ * do not all fit, nothing else is shown, except in the `reserve`.
+ */
 export function fit(
   [dangerous, ...others]: [Section, ...Section[]],
   room: number,
   size: (entry: Entry) => number,
+  reserve = 0,
 ): FittedSection[] {
   const bare = (entry: Entry): Entry => ({ ...entry, because: [] });
   const names: Claim = { entries: dangerous.entries, cost: (entry) => size(bare(entry)), granted: 0 };
   const causes: Claim = { entries: dangerous.entries, cost: (entry) => size(entry) - size(bare(entry)), granted: 0 };
   const rest = others.map((section) => ({ ...section, cost: size, granted: 0 }));
 
-  let left = room - grant(names, room);
-  if (names.granted === names.entries.length) {
-    // At first each takes at most half of what is left, so that one long list does not crowd out the others.
-    for (const share of [0.5, 1]) for (const claim of [causes, ...rest]) left -= grant(claim, left * share);
-  }
+  const spare = room - grant(names, room);
+  let left = reserve + (names.granted === names.entries.length ? spare : 0);
+  // At first each takes at most half of what is left, so that one long list does not crowd out the others.
+  for (const share of [0.5, 1]) for (const claim of [causes, ...rest]) left -= grant(claim, left * share);
 
   const named = dangerous.entries.slice(0, names.granted);
   const unexplained = named.slice(causes.granted).filter(({ because }) => because.length > 0).length;

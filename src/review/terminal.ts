@@ -12,13 +12,15 @@ export interface Line {
 }
 
 // Lines for entries; the headings and the notes on what was left out come on top.
-const ROOM = 60;
+const ROOM = 25;
+// However many changes are dangerous, there is room to say why.
+const RESERVE = 55;
 const LONGEST_TEXT = 400;
 
 /** The summary for the end of a build's log. */
 export function toTerminal(summary: Summary, { envName, kind }: Heading): Line[] {
   const outputs = summary.outputs.filter(({ action }) => action !== 'no-op');
-  const shown = fit(sections({ ...summary, outputs }), ROOM, ({ because }) => 1 + because.length);
+  const shown = fit(sections({ ...summary, outputs }), ROOM, ({ because }) => 1 + because.length, RESERVE);
   return [
     { text: `${titles[kind]} ${oneLine(envName, LONGEST_TEXT)}: ${headline(summary)}`, colour: 'bold' },
     ...shown.flatMap(({ title, entries, leftOut }): Line[] => [

@@ -8,7 +8,7 @@ import { argumentOf } from './values.ts';
 
 const replaceReasons: Record<string, string> = {
   replace_because_tainted: 'it is tainted',
-  replace_by_request: 'the `replace` param asks for it',
+  replace_by_request: "the put's replace param asks for it",
   replace_by_triggers: 'something in its replace_triggered_by changes; the plan does not show what',
 };
 
@@ -53,6 +53,7 @@ function replacement(instance: Instance): Step {
   const paths = (change.replace_paths ?? []).map((steps) => showablePath(change, steps));
   const stated = reason === 'replace_because_cannot_update' ? undefined : (replaceReasons[reason] ?? reason);
   return {
+    gap: reason === 'replace_by_triggers' || (!stated && paths.length === 0),
     causes: paths.filter((path) => path.length > 0).map((path) => argumentOf(instance, path)),
     say: (names) => {
       const forced = names.length > 0 && `${listed(names)} ${names.length > 1 ? 'force' : 'forces'} it`;

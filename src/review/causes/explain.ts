@@ -1,4 +1,5 @@
 import { actionOf, isDeferredRead, isMoved, ownsObject } from '../actions.ts';
+import { withoutKeys } from '../address.ts';
 import type { Plan, ResourceChange } from '../plan.ts';
 import { counted } from '../wording.ts';
 import { changeOf } from './changes.ts';
@@ -19,26 +20,37 @@ export function explain(plan: Plan): { changes: Explained[]; reads: Explained[] 
   const changes = instances.filter(({ resource }) => ownsObject(resource) && actionOf(resource) !== 'no-op');
 
   const replacements = changes.filter(({ resource }) => actionOf(resource) === 'replace').map(trailOf);
-  const following = new Map<string, number>();
-  for (const read of replacements.flatMap((trail) => trail?.reads ?? [])) {
-    following.set(read, (following.get(read) ?? 0) + 1);
-  }
-  const exact = !replacements.some((trail) => trail?.moreReads);
+  const following = tally(replacements.flatMap((trail) => trail?.reads ?? []));
+  const gap = replacements.some((trail) => trail?.gap);
+  // The plan seldom shows which instance of a data source is used, so replacements are counted per block.
+  const reads = instances
+    .filter(({ resource }) => isDeferredRead(resource))
+    .map((instance) => ({ instance, block: withoutKeys(instance.resource.address) }));
+  const siblings = tally(reads.map(({ block }) => block));
 
   return {
     changes: changes.map((instance) => ({
       resource: instance.resource,
       because: [...causes(instance, trailOf), ...notes(instance.resource)],
     })),
-    reads: instances
-      .filter(({ resource }) => isDeferredRead(resource))
-      .map((instance) => ({ instance, count: following.get(instance.resource.address) ?? 0 }))
+    reads: reads
+      .map(({ instance, block }) => ({ instance, block, count: following.get(block) ?? 0 }))
       .sort((a, b) => b.count - a.count)
-      .map(({ instance, count }) => ({
+      .map(({ instance, block, count }) => ({
         resource: instance.resource,
-        because: [...sentencesOf(trailOf(instance)), ...consequences(instance, count, exact)],
+        because: [
+          ...sentencesOf(trailOf(instance)),
+          consequence(count, siblings.get(block) ?? 1, gap),
+          ...(count > 0 || gap ? [remedyFor(instance)] : []),
+        ],
       })),
   };
+}
+
+function tally(names: string[]): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (const name of names) counts.set(name, (counts.get(name) ?? 0) + 1);
+  return counts;
 }
 
 /** A replacement gets its whole trail. Other changes get the first sentence, where it says more than the action. */
@@ -62,11 +74,9 @@ function notes(resource: ResourceChange): string[] {
   ];
 }
 
-function consequences(read: Instance, replacements: number, exact: boolean): string[] {
-  if (replacements === 0) return [];
-  const count = `${exact ? '' : 'at least '}${counted(replacements, 'replacement')}`;
-  return [
-    `Its values are unknown until then, and ${count} ${replacements > 1 ? 'follow' : 'follows'}.`,
-    remedyFor(read),
-  ];
+function consequence(replacements: number, instances: number, gap: boolean): string {
+  const follow = `${counted(replacements, 'replacement')} ${replacements === 1 ? 'follows' : 'follow'}`;
+  const shared = instances > 1 ? ` from its ${instances} instances` : '';
+  const caveat = gap ? ' by the links that the plan shows' : '';
+  return `Its values are unknown until the apply, and ${follow}${shared}${caveat}.`;
 }

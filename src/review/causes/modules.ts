@@ -33,6 +33,7 @@ function stepAt(search: Search, scope: Scope, reference: Reference): Step | unde
   if (reference.kind !== 'local') return search.atResource(scope, reference);
   return {
     evidence: evidence.hidden,
+    gap: search.wanted !== 'changed',
     say: () => `The plan does not show what ${nameOf(scope, reference)} refers to, so the trail ends here.`,
   };
 }
@@ -59,10 +60,7 @@ function moduleOutputs(search: Search, scope: Scope, reference: Reference): Step
       return { key: `${search.wanted} output ${name}`, name, step };
     }),
   );
-  return {
-    causes,
-    say: (names) => (causes.length > 1 ? unsure(nameOf(scope, reference), 'output', names) : undefined),
-  };
+  return causes.length > 1 ? oneOf(`output of ${nameOf(scope, reference)}`, causes) : { causes };
 }
 
 function passedOn(search: Search, name: string, scope: Scope, block: BlockConfig, expression?: Json): Step {
@@ -73,6 +71,13 @@ function passedOn(search: Search, name: string, scope: Scope, block: BlockConfig
 }
 
 /** An index that is not a constant, and what follows it, is missing from the plan's references. */
-export function unsure(whole: string, part: string, names: string[]): string {
-  return `The plan does not show which ${part} of ${whole} is used; it may be ${listed(names, 'or')}.`;
+export function oneOf(what: string, causes: Suspect[]): Step {
+  return {
+    causes,
+    alternatives: true,
+    say: (names) => {
+      const example = names.length > 1 ? ' What follows is about the first.' : '';
+      return `The plan does not show which ${what} is used; it may be ${listed(names, 'or')}.${example}`;
+    },
+  };
 }

@@ -1,5 +1,5 @@
 import { ownsObject } from '../actions.ts';
-import { within } from '../address.ts';
+import { within, withoutKeys } from '../address.ts';
 import { isUnknown, keysOf, narrow } from '../attributes.ts';
 import type { BlockConfig } from '../plan.ts';
 import { listed } from '../wording.ts';
@@ -19,16 +19,16 @@ export function deferredRead(instance: Instance): Step {
   const unknown = unknownArguments(instance);
   if (unknown.length > 0) {
     return {
-      read: resource.address,
+      read: withoutKeys(resource.address),
       causes: unknown.map((name) => argumentOf(instance, [name])),
       say: (names) => `${fact}: it waits for the value of ${listed(names)}.`,
     };
   }
   // The engine treats a data source's direct reference to a resource like depends_on.
-  const direct = referencesIn(config.expressions).filter((to) => scope.resourcesAt(to).some(isPending));
+  const direct = referencesIn(config.expressions).map(({ name }) => pendingInstances(scope, name));
   return {
-    read: resource.address,
-    causes: [...dependsOn(scope, config), ...follow(pending, scope, config, direct), ...ofCallers(scope)],
+    read: withoutKeys(resource.address),
+    causes: [...dependsOn(scope, config), ...direct, ...ofCallers(scope)],
     say: (names) =>
       names.length > 0
         ? `${fact}: it depends on ${listed(names)}, and so waits for a pending change.`
@@ -40,7 +40,7 @@ export function remedyFor(instance: Instance): string {
   return unknownArguments(instance).length > 0 || instance.resource.action_reason === 'read_because_config_unknown'
     ? 'Remedy: give the data source arguments that are known when planning, or use the attributes of the resource itself.'
     : 'Remedy: remove the depends_on from the data source or its module, and pass any resource attribute that it uses ' +
-        'through a local value; or first apply what it waits for, with `targets`.';
+        'through a local value; or first apply what it waits for, with the targets param.';
 }
 
 function unknownArguments({ resource, config }: Instance): string[] {
@@ -81,14 +81,24 @@ function contents(scope: Scope): Suspect {
   return { key: `contents ${scope.path}`, name: scope.path, step };
 }
 
+/** A dependency is on a resource as a whole, whichever instance it names. */
+function pendingInstances(scope: Scope, resource: string): Suspect {
+  const name = within(scope.path, resource);
+  const step = (): Step => ({ causes: scope.resourcesAt({ name: resource, key: '' }).filter(isPending).map(changeOf) });
+  return { key: `instances ${name}`, name, step };
+}
+
 /** depends_on also waits for all that its target depends on. */
 function atResource(scope: Scope, reference: Reference): Step {
-  const changing = scope.resourcesAt({ name: reference.name, key: '' }).filter(isPending);
-  if (changing.length > 0) return { causes: changing.map(changeOf) };
+  const own = pendingInstances(scope, reference.name);
   const block = scope.block(reference.name) ?? {};
-  const used = [block.expressions, block.count_expression, block.for_each_expression].flatMap((it) => referencesIn(it));
-  return {
-    causes: [...dependsOn(scope, block), ...follow(pending, scope, block, used)],
-    say: (names) => `${within(scope.path, reference.name)} depends on ${listed(names)}.`,
+  const step = (): Step => {
+    const used = [block.expressions, block.count_expression, block.for_each_expression];
+    const references = used.flatMap((expression) => referencesIn(expression));
+    return {
+      causes: [...dependsOn(scope, block), ...follow(pending, scope, block, references)],
+      say: (names) => `${own.name} depends on ${listed(names)}.`,
+    };
   };
+  return { causes: [own, { key: `dependencies ${own.name}`, name: own.name, step }] };
 }

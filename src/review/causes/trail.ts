@@ -18,8 +18,12 @@ export interface Step {
   say?: (names: string[]) => string | undefined;
   /** Without it, the step only passes a value on, and holds as well as its best cause does. */
   evidence?: number;
-  /** The address, if the step is a data source that is read at apply time. */
+  /** The data source's block, if the step is a read at apply time. */
   read?: string;
+  /** The plan does not show which of the causes is used. */
+  alternatives?: boolean;
+  /** The plan hides causes of this step, and a deferred read may be among them. */
+  gap?: boolean;
 }
 
 export interface Trail {
@@ -27,9 +31,9 @@ export interface Trail {
   /** The nearest sentences, then those at the root; `skipped` counts the ones between. */
   sentences: string[];
   skipped: number;
-  /** Deferred reads among all the causes, nearest first; `moreReads` if not all are kept. */
+  /** Deferred reads among all the causes, nearest first; `gap` if there may be others. */
   reads: string[];
-  moreReads: boolean;
+  gap: boolean;
 }
 
 // These bounds keep time and size linear, however long a chain is and however many chains meet.
@@ -73,19 +77,24 @@ export class Tracer {
     const sentence = step.say?.([...new Set(causes.map(({ name }) => name))]);
     const sentences = [...(sentence ? [sentence] : []), ...(next?.sentences ?? [])];
     const dropped = sentences.length > NEAREST + ROOT ? sentences.splice(NEAREST, 1).length : 0;
-    const reads = [...new Set([...(step.read ? [step.read] : []), ...causes.flatMap(({ trail }) => trail.reads)])];
+    const all = [...new Set([...(step.read ? [step.read] : []), ...causes.flatMap(({ trail }) => trail.reads)])];
+    const certain = step.alternatives
+      ? next?.reads.filter((read) => causes.every(({ trail }) => trail.reads.includes(read)))
+      : all;
+    const reads = certain?.slice(0, READS) ?? [];
     return {
       evidence: step.evidence ?? best,
       sentences,
       skipped: (next?.skipped ?? 0) + dropped,
-      reads: reads.slice(0, READS),
-      moreReads: reads.length > READS || causes.some(({ trail }) => trail.moreReads),
+      reads,
+      gap: step.gap === true || reads.length < all.length || holding.some(({ trail }) => trail.gap),
     };
   }
 }
 
 export function sentencesOf(trail: Trail | undefined): string[] {
   if (!trail?.skipped) return trail?.sentences ?? [];
-  const read = trail.reads[0] ? ` The chain passes through ${trail.reads[0]}, which is read only at apply time.` : '';
+  const unnamed = trail.reads.find((read) => !trail.sentences.some((sentence) => sentence.startsWith(read)));
+  const read = unnamed ? ` Among the causes is ${unnamed}, which is read only at apply time.` : '';
   return trail.sentences.toSpliced(NEAREST, 0, `Left out here: ${counted(trail.skipped, 'step')}.${read}`);
 }

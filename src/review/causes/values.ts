@@ -1,9 +1,9 @@
-import { actionOf, isDeferredRead } from '../actions.ts';
+import { actionOf } from '../actions.ts';
 import { within } from '../address.ts';
 import { child, differs, isUnknown, narrow } from '../attributes.ts';
 import { listed } from '../wording.ts';
 import { changeOf } from './changes.ts';
-import { follow, unsure, type Search } from './modules.ts';
+import { follow, oneOf, type Search } from './modules.ts';
 import { referencesIn, type Reference } from './references.ts';
 import type { Instance, Scope } from './scope.ts';
 import { evidence, type Step, type Suspect } from './trail.ts';
@@ -28,6 +28,7 @@ function argument({ resource, scope, config, drift }: Instance, path: string[]):
   const fact = `${subject} ${wanted === 'unknown' ? 'is known only after apply' : 'changes'}`;
   return {
     evidence: evidence.shown,
+    gap: wanted === 'unknown' && expression === undefined,
     causes: follow(search, scope, config, referencesIn(expression, inner)),
     say: (names) => {
       if (names.length > 0) return `${fact}; it refers to ${listed(names)}.`;
@@ -47,14 +48,15 @@ function atResource(wanted: Wanted, scope: Scope, reference: Reference): Step | 
   const causes = instances
     .filter(({ resource }) => (wanted === 'unknown' ? isUnknown : differs)(narrow(resource.change, reference.path)))
     .map((instance) => ({ ...origin(instance, reference.path), name: instance.resource.address }));
-  return { causes, say: (names) => (instances.length > 1 ? unsure(whole, 'instance', names) : undefined) };
+  const indexed = !reference.key && instances.some(({ resource }) => resource.address !== whole);
+  return indexed ? oneOf(`instance of ${whole}`, causes) : { causes };
 }
 
 /** An argument has its value from its expression; any other attribute has it from the change as a whole. */
 function origin(instance: Instance, path: string[]): Suspect {
   const { resource, config } = instance;
   const isArgument = path[0] !== undefined && child(config.expressions, path[0]) !== undefined;
-  return isArgument && actionOf(resource) !== 'create' && !isDeferredRead(resource)
+  return isArgument && ['update', 'replace'].includes(actionOf(resource))
     ? argumentOf(instance, path)
     : changeOf(instance);
 }

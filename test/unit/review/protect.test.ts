@@ -1,0 +1,62 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { protectedChanges } from '../../../src/review/protect.ts';
+import { planOf, resourceChange } from './plans.ts';
+
+const check = (pattern: string, address: string, actions = ['delete']) =>
+  protectedChanges(planOf({ resource_changes: [resourceChange(address, actions)] }), ['other.thing', pattern]);
+
+test.each([
+  ['aws_db.x', 'aws_db.x', true],
+  [' aws_db.x\n', 'aws_db.x', true],
+  ['aws_db.x', 'aws_db.x[0]', true],
+  ['aws_db.x', 'aws_db.x["a\\"].b"]', true],
+  ['aws_db.x[*]', 'aws_db.x["a"]', true],
+  ['aws_db.x["a.*"]', 'aws_db.x["a.b"]', true],
+  ['*.aws_db.x', 'module.a[1].aws_db.x[2]', true],
+  ['module.db', 'module.db.a.b', true],
+  ['module.db', 'module.db["x"].module.c.a.b', true],
+  ['module.db.a.b', 'module.db[0].a.b', true],
+  ['module.db.*', 'module.db[0].a.b', true],
+  ['module.db.module.c[1].a.b', 'module.db[0].module.c[1].a.b[2]', true],
+  ['aws_db.x', 'aws_db.xy', false],
+  ['aws_db.x', 'aws_db_x.y', false],
+  ['aws_db.x', 'module.a.aws_db.x', false],
+  ['aws_db.x[1]', 'aws_db.x[10]', false],
+  ['aws_db.x[01]', 'aws_db.x0', false],
+  ['aws_db.?', 'aws_db.x', false],
+  ['module.db', 'module.db2.a.b', false],
+  ['module.db[1]', 'module.db[0].a.b', false],
+  ['', 'a.b', false],
+])('%j covers %s: %s', (pattern, address, covered) => {
+  expect(check(pattern, address)).toEqual(covered ? [{ address, action: 'delete', pattern }] : []);
+});
+
+test.each([
+  [['delete', 'create'], ['replace']],
+  [['create', 'delete'], ['replace']],
+  [['shred'], ['shred']],
+  [['create', 'forget'], ['create+forget']],
+  [['create'], []],
+  [['update'], []],
+  [['no-op'], []],
+])('the actions %j are caught as %j', (actions, caught) => {
+  expect(check('*', 'a.b', actions).map(({ action }) => action)).toEqual(caught);
+});
+
+test('a data source that goes away is not caught', () => {
+  expect(check('*', 'data.a.b')).toEqual([]);
+});
+
+test('many wildcards and many keys do not make matching explode', () => {
+  expect(check(`${'*a'.repeat(60)}*z`, `${'module.aaaaa[0].'.repeat(60)}a.a`)).toEqual([]);
+});
+
+test('an address with any parts replaced by wildcards covers it', () => {
+  const property = fc.property(fc.string(), fc.array(fc.tuple(fc.nat(40), fc.nat(8))), (key, cuts) => {
+    const address = `module.m[${JSON.stringify(key)}].a.b[0]`;
+    const pattern = cuts.reduce((text, [at, length]) => `${text.slice(0, at)}*${text.slice(at + length)}`, address);
+    expect(check(pattern, address)).toHaveLength(1);
+  });
+  fc.assert(property, { seed: 3 });
+});
