@@ -15,6 +15,16 @@ const problems: Partial<Record<ErrorCode, string>> = {
   MULTILINE_IMPLICIT_KEY: 'a key lacks its `: `.',
 };
 
+export const NO_BREAK_SPACE = 'a no-break space stands where YAML needs a plain one. Type the spaces again.';
+export const SLASH_COMMENT = 'neither JSON nor YAML has `//` or `/*` comments. Start a comment with `#`.';
+
+/** Causes that the faulty line shows better than the error's code does. */
+const lookalikes: [RegExp, string][] = [
+  [/^ *```/, 'a Markdown code fence is left in the file. Remove it.'],
+  [/(^ *|[:-])\u00a0/, NO_BREAK_SPACE],
+  [/(^|\s)\/[/*]/, SLASH_COMMENT],
+];
+
 export interface YamlSyntax {
   root: ParsedNode | undefined;
   lineAt: (offset: number) => number;
@@ -40,8 +50,14 @@ export function parseSyntax(text: string, label: string): YamlSyntax {
   for (const { errors, contents } of composer.compose(tokens, true, text.length)) {
     const [error] = errors;
     if (error) {
-      const problem = problems[error.code] ?? 'this is not valid YAML or JSON. Put a value with punctuation in quotes.';
-      throw new FileFailure(label, lineAt(Math.min(error.pos[0], text.trimEnd().length)), problem);
+      const line = lineAt(Math.min(error.pos[0], text.trimEnd().length));
+      const written = text.slice(lines.lineStarts[line - 1], lines.lineStarts[line]);
+      const problem = lookalikes.find(([pattern]) => pattern.test(written))?.[1] ?? problems[error.code];
+      throw new FileFailure(
+        label,
+        line,
+        problem ?? 'this is not valid YAML or JSON. Put a value with punctuation in quotes.',
+      );
     }
     if (contents && !(isScalar(contents) && contents.type === 'PLAIN' && contents.source === '')) roots.push(contents);
   }

@@ -1,7 +1,7 @@
-import { isAlias, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap } from 'yaml';
+import { isAlias, isMap, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap } from 'yaml';
 import { limits } from '../limits.ts';
 import { FileFailure } from './text.ts';
-import { parseSyntax, TOO_DEEP } from './yaml-syntax.ts';
+import { NO_BREAK_SPACE, parseSyntax, SLASH_COMMENT, TOO_DEEP } from './yaml-syntax.ts';
 
 /** A scalar keeps its text: what an unquoted (`plain`) one means is the reader's choice. */
 export interface YamlScalar {
@@ -21,7 +21,8 @@ export function parseYaml(
   caution: (line: number, problem: string) => void,
 ): YamlNode | undefined {
   const { root, lineAt } = parseSyntax(text, label);
-  return root && new Resolver(label, lineAt, caution).resolve(root, 0);
+  const isJsonLike = isMap(root) && root.flow === true;
+  return root && new Resolver(label, isJsonLike, lineAt, caution).resolve(root, 0);
 }
 
 export function isNull(node: YamlNode): boolean {
@@ -45,6 +46,7 @@ class Resolver {
 
   constructor(
     private readonly label: string,
+    private readonly isJsonLike: boolean,
     private readonly lineAt: (offset: number) => number,
     private readonly caution: (line: number, problem: string) => void,
   ) {}
@@ -87,6 +89,9 @@ class Resolver {
   }
 
   #scalar({ source, type, tag }: Scalar.Parsed, line: number): YamlScalar {
+    // Both of these are valid YAML, which would become part of a key or a value unnoticed.
+    if (type === 'PLAIN' && /^-?\u00a0/.test(source)) this.#fail(line, NO_BREAK_SPACE);
+    if (type === 'PLAIN' && this.isJsonLike && /(^|\s)\/[/*]/.test(source)) this.#fail(line, SLASH_COMMENT);
     this.#size += source.length;
     return { kind: 'scalar', line, text: source, plain: tag ? !/^!$|:str$/.test(tag) : type === 'PLAIN' };
   }

@@ -42,7 +42,9 @@ function hclLayer(text: string, { path, label }: InputFile): VariableLayer {
     new FileFailure(label, text.slice(0, offset).split('\n').length, problem);
   const stray = fault ?? blocks[0]?.start;
   if (stray !== undefined) {
-    throw failure(stray, 'a `.tfvars` file holds only `name = value`, with every quote and bracket closed.');
+    const problem =
+      'a `.tfvars` file holds only `name = value`. Close each quote and bracket, and end the line after `<<EOT`.';
+    throw failure(stray, problem);
   }
   const names = new Set<string>();
   for (const { name, start } of attributes) {
