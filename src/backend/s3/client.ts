@@ -24,8 +24,9 @@ const fixed: S3ClientConfig = {
 
 export function createClient(config: S3ClientConfig): S3Client {
   // The first client of a process decides whether the SDK warns about Node 20.
+  const wasSet = nodeWarningSwitch in process.env;
   process.env[nodeWarningSwitch] = 'true';
   const client = new S3Client({ ...fixed, ...config });
-  Reflect.deleteProperty(process.env, nodeWarningSwitch);
+  if (!wasSet) Reflect.deleteProperty(process.env, nodeWarningSwitch);
   return client;
 }

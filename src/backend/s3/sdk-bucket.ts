@@ -91,8 +91,8 @@ export class SdkBucket implements Bucket {
   /** Starting a multipart upload takes the same permissions as a write, and leaves the object alone. */
   async requireWritable(key: string): Promise<void> {
     const input = { ...this.object(key), ...this.connection.writing };
-    const client = await this.connect();
     try {
+      const client = await this.connect();
       const { UploadId } = await withRetries(this.connection.retries, () =>
         client.send(new CreateMultipartUploadCommand(input)),
       );
@@ -125,8 +125,10 @@ export class SdkBucket implements Bucket {
   private async upload(client: S3Client, key: string, body: Buffer, condition: Record<string, string>): Promise<void> {
     // Buckets with Object Lock demand a checksum, and every store knows this one.
     const ContentMD5 = createHash('md5').update(body).digest('base64');
-    const input = { ...this.object(key), ...this.connection.writing, ...condition, ContentMD5, Body: body };
-    await client.send(new PutObjectCommand(input));
+    const content = { Body: body, ContentLength: body.length, ContentMD5 };
+    await client.send(
+      new PutObjectCommand({ ...this.object(key), ...this.connection.writing, ...condition, ...content }),
+    );
   }
 
   private async request<T>(action: Action, key: string, attempt: (client: S3Client) => Promise<T>): Promise<T> {

@@ -1,0 +1,208 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { buffer } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describe, expect, test } from 'vitest';
+import { backendConnection } from '../../../src/backend/s3/backend-connection.ts';
+import { AccessDenied } from '../../../src/backend/s3/bucket.ts';
+import { Environment } from '../../../src/backend/s3/environment.ts';
+import { openBackendBucket } from '../../../src/backend/s3/open.ts';
+import { SdkBucket } from '../../../src/backend/s3/sdk-bucket.ts';
+import { Transport } from '../../../src/backend/s3/transport.ts';
+import type { JsonObject } from '../../../src/formats/json.ts';
+import { freePort, until } from '../../support/wait.ts';
+import { proxiedHost, serve } from './servers.ts';
+import { configFor, isolateEnvironment } from './settings.ts';
+
+isolateEnvironment();
+
+type Answer = (response: ServerResponse, request: IncomingMessage) => unknown;
+const data = Buffer.from('content');
+const ok: Answer = (response) => response.end(data);
+const error =
+  (status: number, code: string, more = ''): Answer =>
+  (response) =>
+    response.writeHead(status).end(`<Error><Code>${code}</Code><Message>Why.</Message>${more}</Error>`);
+const half = (response: ServerResponse, then?: () => void) =>
+  response.writeHead(200, { 'content-length': 7 }).write('con', then);
+
+/** A bucket that gives up on a silent connection after one second. */
+function impatient(config: JsonObject, proxy?: string) {
+  const connection = backendConnection(config, new Environment({}), 'terraform');
+  const proxies = { http: proxy, https: proxy, exceptions: '' };
+  const requestHandler = new Transport({ proxies, insecure: false, authorities: () => [] }, 1000);
+  const clientConfig = async () => ({ ...(await connection.clientConfig()), requestHandler });
+  return new SdkBucket({ ...connection, clientConfig });
+}
+
+/** A store that gives these answers in turn, and the last from then on. */
+async function store(answers: Answer[], config: JsonObject = {}) {
+  const requests: IncomingMessage[] = [];
+  const { url } = await serve((request, response) => {
+    requests.push(request);
+    answers[Math.min(requests.length, answers.length) - 1]!(response, request);
+  });
+  return { requests, bucket: impatient({ ...configFor({ endpoint: url }), ...config }) };
+}
+
+describe.each<[string, Answer, RegExp]>([
+  ['500', error(500, 'InternalError'), /kept answering 500 InternalError/],
+  ['503', error(503, 'SlowDown'), /kept answering 503 SlowDown/],
+  ["a gateway's page", (response) => response.writeHead(502).end('<html><hr>Bad</html>'), /kept answering 502\./],
+  ['a reset', (response) => response.socket!.resetAndDestroy(), /no answer from http:\/\/127.*ECONNRESET/],
+  ['a hang', () => {}, /no progress for 1 s/],
+  ['a stalled body', (response) => half(response), /no progress for 1 s/],
+  ['a cut body', (response) => half(response, () => response.destroy()), /kept breaking off/],
+])('%s', (_, fault, message) => {
+  test('is retried', async () => {
+    const { bucket } = await store([fault, ok, fault, ok]);
+    expect((await bucket.get('k', 99))!.body).toEqual(data);
+    await bucket.put('k', data);
+  });
+
+  test('fails clearly after max_retries', async () => {
+    const { bucket, requests } = await store([fault], { max_retries: '1' });
+    await expect(bucket.digest('k')).rejects.toThrow(message);
+    expect(requests).toHaveLength(2);
+  });
+});
+
+test('by default a request has six tries, of which three may hang', async () => {
+  const [failing, hanging] = [await store([error(500, 'InternalError')]), await store([() => {}])];
+  await Promise.all(
+    [failing, hanging].map(({ bucket }) => expect(bucket.delete('k')).rejects.toThrow('Cannot delete')),
+  );
+  expect([failing.requests.length, hanging.requests.length]).toEqual([6, 3]);
+});
+
+test('a transfer that keeps moving outlasts the idle limit', async () => {
+  const drip: Answer = async (response) => {
+    for (let sent = 0; sent < 30; sent++) response.write(await sleep(100, 'x'));
+    response.end();
+  };
+  const sip: Answer = async (response, request) => {
+    let received = 0;
+    for await (const chunk of request) {
+      if ((received % 1e6) + chunk.length >= 1e6) await sleep(100);
+      received += chunk.length;
+    }
+    response.end();
+  };
+  const [down, up] = [await store([drip], { max_retries: 0 }), await store([sip], { max_retries: 0 })];
+  const [object] = await Promise.all([down.bucket.get('k', 99), up.bucket.put('k', Buffer.alloc(40e6))]);
+  expect(object!.body).toHaveLength(30);
+});
+
+test('a tunnel that never opens is closed', async () => {
+  const { server, url } = await serve(() => {});
+  let closed = false;
+  server.on('connect', (_, socket) => socket.resume().on('end', () => (closed = true)));
+  const bucket = impatient(
+    { ...configFor({ endpoint: `https://${proxiedHost}` }), max_retries: 0 },
+    url.replace('//', '//me:hidden@'),
+  );
+  await expect(bucket.get('k', 1)).rejects.toThrow(/through the proxy 127.0.0.1:\d+ \(no progress/);
+  await until('the tunnel to close', () => closed);
+});
+
+describe('conditions', () => {
+  test.each([error(412, 'PreconditionFailed'), error(409, 'ConditionalRequestConflict'), error(404, 'NoSuchKey')])(
+    'a lost race is false (%#)',
+    async (answer) => {
+      const { bucket, requests } = await store([answer]);
+      expect(await bucket.putIf('k', data, '"etag"')).toBe(false);
+      expect(requests).toHaveLength(1);
+    },
+  );
+
+  test.each([error(501, 'NotImplemented'), error(400, 'InvalidArgument')])(
+    'only the one that a store refuses is dropped (%#)',
+    async (refusal) => {
+      const { bucket, requests } = await store([refusal, ok]);
+      for (const etag of ['"a"', '"b"', undefined]) expect(await bucket.putIf('k', data, etag)).toBe(true);
+      const sent = requests.map(({ headers }) => headers['if-match'] ?? headers['if-none-match']);
+      expect(sent).toEqual(['"a"', undefined, undefined, '*']);
+    },
+  );
+});
+
+describe.each<[string, Answer]>([
+  ['with a length', ok],
+  ['without a length', (response) => response.write(data, () => response.end())],
+])('a whole object %s', (_, answer) => {
+  test('serves as its start', async () => {
+    expect(await (await store([answer])).bucket.getStart('k', 3)).toMatchObject({ body: Buffer.from('con'), size: 7 });
+  });
+
+  test('is refused above the limit', async () => {
+    await expect((await store([answer])).bucket.get('k', 6)).rejects.toThrow('s3://state/k is larger than the limit');
+  });
+});
+
+test('a list follows its pages', async () => {
+  const page =
+    (key: string, more: string): Answer =>
+    (response) =>
+      response.end(`<ListBucketResult><Contents><Key>${key}</Key></Contents>${more}</ListBucketResult>`);
+  const next = '<IsTruncated>true</IsTruncated><NextContinuationToken>t</NextContinuationToken>';
+  const { bucket, requests } = await store([page('a', next), page('b', '')]);
+  expect((await bucket.list('')).map(({ key }) => key)).toEqual(['a', 'b']);
+  expect(requests[1]!.url).toContain('continuation-token=t');
+});
+
+test('a denial names the object and the permission', async () => {
+  const config = { encrypt: true, kms_key_id: 'alias/a', acl: 'private' };
+  const { bucket, requests } = await store([error(403, 'AccessDenied')], config);
+  for (const [call, message] of [
+    [() => bucket.getStart('k', 1), /read s3:\/\/state\/k.*s3:GetObject.*s3:ListBucket.*kms:Decrypt/],
+    [() => bucket.putIf('k', data, undefined), /write s3:\/\/state\/k.*s3:PutObject .*s3:PutObjectAcl.*kms:Generate/],
+    [() => bucket.requireWritable('k'), /s3:PutObject/],
+    [() => bucket.delete('k'), /s3:DeleteObject/],
+    [() => bucket.list('p/'), /s3:ListBucket/],
+  ] as const) {
+    const failure = await call().catch((thrown) => thrown);
+    expect(failure).toBeInstanceOf(AccessDenied);
+    expect(failure.message).toMatch(message);
+  }
+  expect(requests).toHaveLength(5);
+});
+
+test('a large write that is denied unread ends its upload', async () => {
+  const { bucket, requests } = await store([error(403, 'AccessDenied')]);
+  await expect(bucket.put('k', Buffer.alloc(40e6))).rejects.toThrow(AccessDenied);
+  await until('the connection to close', () => requests[0]!.socket.destroyed);
+});
+
+test('the write probe passes on anything but a denial', async () => {
+  const started: Answer = (response) => response.end('<Result><UploadId>u</UploadId></Result>');
+  const { bucket, requests } = await store([error(501, 'NotImplemented'), started, error(403, 'AccessDenied')]);
+  await bucket.requireWritable('k');
+  await bucket.requireWritable('k');
+  expect(requests.map(({ method }) => method)).toEqual(['POST', 'POST', 'DELETE']);
+});
+
+test.each<[Answer, string]>([
+  [(response) => response.writeHead(301, { 'x-amz-bucket-region': 'eu-west-1' }).end(), 'region to eu-west-1.'],
+  [error(400, 'AuthorizationHeaderMalformed', '<Region>eu-west-2</Region>'), 'Set backend_config.region to eu-west-2.'],
+  [error(400, 'ExpiredToken'), 'the credentials are wrong or expired (ExpiredToken)'],
+  [(response) => response.writeHead(404).end('Not here'), 'not that of an S3 store. Check backend_config.endpoints.s3'],
+  [error(400, 'InvalidRequest'), 'the store answered 400 InvalidRequest (Why)'],
+])('a lasting error is explained at once (%#)', async (answer, message) => {
+  const { bucket, requests } = await store([answer]);
+  await expect(bucket.get('k', 1)).rejects.toThrow(message);
+  expect(requests).toHaveLength(1);
+});
+
+test('a wrong clock is corrected', async () => {
+  const date = 'Tue, 01 Jan 2030 00:00:00 GMT';
+  const skewed: Answer = (response, request) =>
+    error(403, 'RequestTimeTooSkewed')(response.setHeader('date', date), request);
+  const { bucket, requests } = await store([skewed, async (response, request) => response.end(await buffer(request))]);
+  await bucket.put('k', data);
+  expect(requests[1]!.headers['x-amz-date']).toMatch(/^20(30|29)/);
+});
+
+test('an endpoint where nothing listens is named', async () => {
+  const endpoint = `http://127.0.0.1:${await freePort()}`;
+  const bucket = openBackendBucket({ ...configFor({ endpoint }), max_retries: 1 }, {});
+  await expect(bucket.get('k', 1)).rejects.toThrow(/ECONNREFUSED.*Check backend_config.endpoints.s3/);
+});

@@ -1,0 +1,100 @@
+import { describe, expect, test } from 'vitest';
+import { serviceAddress } from '../../../src/backend/s3/endpoints.ts';
+import { Environment } from '../../../src/backend/s3/environment.ts';
+import { loadProfile } from '../../../src/backend/s3/profile.ts';
+import { proxiesOf, proxyFor } from '../../../src/backend/s3/proxy.ts';
+import { newSpelling } from '../../../src/backend/s3/respell.ts';
+import type { JsonObject } from '../../../src/formats/json.ts';
+import { scratchDir } from '../../support/scratch.ts';
+import { isolateEnvironment } from './settings.ts';
+
+isolateEnvironment();
+
+describe('endpoints', () => {
+  const address = async (config: JsonObject, variables: Record<string, string>) => {
+    const env = new Environment(variables);
+    return serviceAddress('s3', newSpelling(config), env, await loadProfile(config, env));
+  };
+
+  test('the key beats the variables, which beat the profile', async () => {
+    const HOME = scratchDir('home', {
+      '.aws/config': `[default]\nendpoint_url = http://profile\n[profile p]\nservices = s\nendpoint_url = http://no\n[services s]\ns3 =\n  endpoint_url = http://service\n`,
+    });
+    const generic = { HOME, AWS_ENDPOINT_URL: 'http://generic' };
+    const deprecated = { ...generic, AWS_S3_ENDPOINT: 'deprecated' };
+    const specific = { ...deprecated, AWS_ENDPOINT_URL_S3: 'http://specific' };
+    const found = [
+      await address({ endpoint: 'key:9000' }, specific),
+      await address({}, specific),
+      await address({}, deprecated),
+      await address({}, generic),
+      await address({ profile: 'p' }, { HOME }),
+      await address({}, { HOME }),
+      await address({}, { ...generic, AWS_IGNORE_CONFIGURED_ENDPOINT_URLS: 'true' }),
+    ];
+    expect(found.map(({ endpoint }) => endpoint)).toEqual([
+      'https://key:9000',
+      'http://specific',
+      'https://deprecated',
+      'http://generic',
+      'http://service',
+      'http://profile',
+      undefined,
+    ]);
+  });
+
+  test("FIPS and dual stack apply to AWS's own endpoints alone", async () => {
+    const variables = { AWS_USE_DUALSTACK_ENDPOINT: 'TRUE' };
+    expect(await address({ use_fips_endpoint: 'true' }, variables)).toEqual({
+      useFipsEndpoint: true,
+      useDualstackEndpoint: true,
+    });
+    expect(await address({ use_fips_endpoint: true, endpoint: 'a' }, variables)).toMatchObject({
+      useFipsEndpoint: false,
+      useDualstackEndpoint: false,
+    });
+  });
+
+  test('an address that is none is named', async () => {
+    await expect(address({ endpoint: 's3://bucket' }, {})).rejects.toThrow('endpoints.s3 is not an HTTP address');
+  });
+});
+
+describe('proxies', () => {
+  test.each([
+    ['https://s3.example.com', '', true],
+    ['http://localhost:9000', '', false],
+    ['http://127.0.0.2', '', false],
+    ['http://[::1]:9000', '', false],
+    ['https://s3.example.com', '*', false],
+    ['https://s3.example.com', 'other.org, EXAMPLE.com', false],
+    ['https://example.com', 'example.com', false],
+    ['https://example.com', '.example.com', true],
+    ['https://s3.example.com', '*.example.com', false],
+    ['https://notexample.com', 'example.com', true],
+    ['https://example.com', 'example.com:443', false],
+    ['https://example.com', 'example.com:80', true],
+    ['http://192.0.2.7', '192.0.2.0/24', false],
+    ['http://192.0.2.7', '192.0.2.0/30,192.0.2.0/99', true],
+    ['http://192.0.2.7:9000', '192.0.2.7:9000', false],
+    ['http://[2001:db8::1]', '2001:db8::/32', false],
+    ['http://[2001:db8::1]:81', '[2001:db8::1]:81', false],
+  ])('%s with no_proxy "%s" is proxied: %s', (target, exceptions, proxied) => {
+    const proxy = proxyFor(new URL(target), { http: 'proxy:3128', https: 'proxy:3128', exceptions });
+    expect(proxy?.href).toBe(proxied ? 'http://proxy:3128/' : undefined);
+  });
+
+  test('keys beat variables, and only Terraform lets http_proxy serve HTTPS', () => {
+    const env = new Environment({ HTTP_PROXY: 'a', https_proxy: 'b', NO_PROXY: 'c' });
+    const none = new Environment({});
+    expect(proxiesOf({}, env, true)).toEqual({ http: 'a', https: 'b', exceptions: 'c' });
+    expect(proxiesOf({ http_proxy: 'x', no_proxy: 'z' }, env, true)).toEqual({
+      http: 'x',
+      https: 'b',
+      exceptions: 'z',
+    });
+    expect(proxiesOf({ https_proxy: '' }, env, true).https).toBeUndefined();
+    expect(proxiesOf({ http_proxy: 'x' }, none, true).https).toBe('x');
+    expect(proxiesOf({ http_proxy: 'x' }, none, false).https).toBeUndefined();
+  });
+});
