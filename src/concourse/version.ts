@@ -7,3 +7,9 @@ export interface Version {
 export function sameVersion(a: Version, b: Version | undefined): boolean {
   return b !== undefined && Object.keys({ ...a, ...b }).every((field) => a[field] === b[field]);
 }
+
+/** What `in` and `out` answer. */
+export interface Reply {
+  version: Version;
+  metadata: { name: string; value: string }[];
+}

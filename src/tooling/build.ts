@@ -1,11 +1,20 @@
+import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 
-await build({
-  entryPoints: { check: 'src/cli/check.ts', in: 'src/cli/in.ts', out: 'src/cli/out.ts' },
+const { outputFiles } = await build({
+  entryPoints: ['check', 'in', 'out', 'terraform-resource'].map((name) => `src/cli/${name}.ts`),
   outdir: 'dist',
   outExtension: { '.js': '.cjs' },
   bundle: true,
   platform: 'node',
   target: 'node20',
   mainFields: ['module', 'main'],
+  write: false,
 });
+
+mkdirSync('dist', { recursive: true });
+for (const { path, contents } of outputFiles) {
+  // A step that starts during a build must not load half a file.
+  writeFileSync(`${path}.${process.pid}`, contents);
+  renameSync(`${path}.${process.pid}`, path);
+}

@@ -1,0 +1,76 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Failure } from '../failure.ts';
+import { prune } from '../history/append.ts';
+import { filesOf, recordFile } from '../history/files.ts';
+import { emptyIndex, type Index, parseIndex } from '../history/history-index.ts';
+import { parseRecord, type RunRecord } from '../history/record.ts';
+import type { HistoryStore, StoredIndex } from './environment.ts';
+
+const ATTEMPTS = 40;
+
+/** An environment's history, on any store. */
+export class History {
+  readonly #store: HistoryStore;
+  readonly #keep: number;
+  #lastUpdate: Promise<unknown> = Promise.resolve();
+
+  constructor(store: HistoryStore, keep: number | undefined) {
+    this.#store = store;
+    this.#keep = keep ?? store.defaultKeep;
+  }
+
+  get location(): string {
+    return this.#store.location('index.json');
+  }
+
+  async index(): Promise<Index> {
+    return this.#parse(await this.#store.readIndex());
+  }
+
+  /** Applies a change to the latest index, again if another run got in first. So `change` must be idempotent. */
+  update(change: (index: Index) => Index): Promise<Index> {
+    const update = (): Promise<Index> => this.#update(change);
+    return (this.#lastUpdate = this.#lastUpdate.then(update, update));
+  }
+
+  async record(id: string): Promise<RunRecord> {
+    return parseRecord(await this.file(recordFile(id)), this.#store.location(recordFile(id)));
+  }
+
+  async file(name: string): Promise<Buffer> {
+    const body = await this.#store.readFile(name);
+    if (body) return body;
+    throw new Failure(
+      `${this.#store.location(name)} is missing from the history. ` +
+        'Restore it, or run the put again for a new version. The state is not affected.',
+    );
+  }
+
+  /** Files go in before the index that names them. */
+  async write(files: Record<string, Buffer>): Promise<void> {
+    await Promise.all(Object.entries(files).map(([name, body]) => this.#store.writeFile(name, body)));
+  }
+
+  async #update(change: (index: Index) => Index): Promise<Index> {
+    for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
+      const stored = await this.#store.readIndex();
+      const before = this.#parse(stored);
+      const changed = change(before);
+      const after = prune(changed, this.#keep);
+      const body = Buffer.from(JSON.stringify(after));
+      if (stored?.body.equals(body)) return after;
+
+      const needed = filesOf(after);
+      const dropped = [...new Set([...filesOf(before), ...filesOf(changed)])].filter((file) => !needed.has(file));
+      if (await this.#store.writeIndex({ body, token: stored?.token, dropped })) return after;
+      await sleep(Math.random() * Math.min(1000, 25 * 2 ** attempt));
+    }
+    throw new Failure(
+      `${this.location} changed under each of ${ATTEMPTS} attempts to write it. Run fewer puts at once.`,
+    );
+  }
+
+  #parse(stored: StoredIndex | undefined): Index {
+    return stored ? parseIndex(stored.body, this.location) : emptyIndex;
+  }
+}

@@ -1,0 +1,4 @@
+import { serve } from '../main.ts';
+import { check } from '../steps/check.ts';
+
+serve(check);

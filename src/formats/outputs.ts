@@ -1,0 +1,27 @@
+import { isObject, type Json, toJson } from './json.ts';
+
+export interface Output {
+  sensitive: boolean;
+  type: Json;
+  value: Json;
+}
+export type Outputs = Record<string, Output>;
+
+/** Takes the outputs of a state, or of `terraform output -json`. */
+export function toOutputs(json: Json | undefined): Outputs {
+  const entries = Object.entries(isObject(json) ? json : {}).map(([name, output]): [string, Output] => {
+    const { sensitive, type = null, value = null } = isObject(output) ? output : {};
+    return [name, { sensitive: sensitive === true, type, value }];
+  });
+  return Object.fromEntries(entries);
+}
+
+export function outputValues(outputs: Outputs): Record<string, Json> {
+  return Object.fromEntries(Object.entries(outputs).map(([name, { value }]) => [name, value]));
+}
+
+/** As `terraform output -json` prints them, with Go's escapes. */
+export function printOutputs(outputs: Outputs): string {
+  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return `${toJson(outputs, 2).replace(/[<>&\u2028\u2029]/g, escape)}\n`;
+}

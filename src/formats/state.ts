@@ -1,0 +1,101 @@
+import { Failure } from '../failure.ts';
+import { sha256 } from './digest.ts';
+import { jsonMembers } from './json-members.ts';
+import { isObject, type Json, parseJson } from './json.ts';
+import { type Outputs, toOutputs } from './outputs.ts';
+
+export interface StateHeader {
+  serial: string;
+  lineage: string;
+}
+
+export interface StateContent extends StateHeader {
+  outputs: Outputs;
+  /** The version of the engine that wrote it. */
+  writer: string | undefined;
+  /** The state that Terraform gives a new workspace. */
+  blank: boolean;
+  content: Buffer;
+}
+
+interface Resource {
+  module?: string;
+  mode: string;
+  type: string;
+  name: string;
+  instances?: { index_key?: string | number; deposed?: string; status?: string; attributes?: unknown }[];
+}
+
+/** Serial and lineage, if they are within this start of a state. OpenTofu does not encrypt them. */
+export function stateHeader(start: Buffer): StateHeader | undefined {
+  return headerOf(jsonMembers(start).members);
+}
+
+export function isEncrypted(state: Buffer): boolean {
+  return state.includes('"encrypted_data"') && jsonMembers(state).members.has('encrypted_data');
+}
+
+export function parseState(content: Buffer, location: string): StateContent {
+  const { members, whole } = jsonMembers(content);
+  const header = headerOf(members);
+  const outputs = whole ? outputsOf(members) : undefined;
+  if (!header || !outputs) {
+    throw new Failure(`${location} is not a Terraform state, or is damaged. Restore it from a backup.`);
+  }
+  const resources = members.get('resources') ?? members.get('modules');
+  const empty = Object.keys(outputs).length === 0 && !resources?.includes('{');
+  const writer = stringIn(members, 'terraform_version');
+  return { ...header, outputs, writer, blank: empty && Number(header.serial) <= 1, content };
+}
+
+export function resourcesOf({ content }: StateContent): Resource[] {
+  return (JSON.parse(content.toString()) as { resources?: Resource[] }).resources ?? [];
+}
+
+/** The address of each managed instance. */
+export function addressesOf(state: StateContent): string[] {
+  return resourcesOf(state)
+    .filter(({ mode }) => mode === 'managed')
+    .flatMap(({ module, type, name, instances = [] }) =>
+      instances.map(({ index_key: key }) => {
+        return `${module ? `${module}.` : ''}${type}.${name}${key === undefined ? '' : `[${JSON.stringify(key)}]`}`;
+      }),
+    );
+}
+
+/** A digest of what a state holds, which stays the same when another version of Terraform prints it. */
+export function contentDigest(state: StateContent): string {
+  const resources = resourcesOf(state).map(({ module, mode, type, name, instances = [] }) => [
+    [module, mode, type, name],
+    instances.map(({ index_key, deposed, status, attributes }) => [index_key, deposed, status, attributes]),
+  ]);
+  return sha256(JSON.stringify([state.outputs, resources]));
+}
+
+/** A state with no resources that carries one secret string, so that Terraform will store or encrypt it. */
+export function carrierState(name: string, value: string, { serial, lineage }: StateHeader): string {
+  const outputs = { [name]: { value, type: 'string', sensitive: true } };
+  return JSON.stringify({ version: 4, terraform_version: '0.12.0', serial: Number(serial), lineage, outputs });
+}
+
+function headerOf(members: Map<string, Buffer>): StateHeader | undefined {
+  const serial = /^\s*(\d+)\s*$/.exec(members.get('serial')?.toString() ?? '')?.[1];
+  const lineage = stringIn(members, 'lineage');
+  return serial === undefined || lineage === undefined ? undefined : { serial, lineage };
+}
+
+function stringIn(members: Map<string, Buffer>, name: string): string | undefined {
+  return /^\s*"([^"]*)"\s*$/.exec(members.get(name)?.toString() ?? '')?.[1];
+}
+
+function outputsOf(members: Map<string, Buffer>): Outputs | undefined {
+  const parse = (name: string): Json => parseJson(members.get(name)?.toString() ?? 'null');
+  try {
+    // Terraform 0.11 kept outputs per module.
+    const modules = parse('modules');
+    if (!Array.isArray(modules)) return toOutputs(parse('outputs'));
+    return toOutputs(modules.filter(isObject).find(({ path }) => Array.isArray(path) && path.length === 1)?.outputs);
+  } catch {
+    return undefined;
+  }
+}

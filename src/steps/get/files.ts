@@ -1,0 +1,65 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
+import type { Version } from '../../concourse/version.ts';
+import { Failure, messageOf } from '../../failure.ts';
+import { toJson } from '../../formats/json.ts';
+import { outputValues, printOutputs } from '../../formats/outputs.ts';
+import { limits } from '../../limits.ts';
+import { warn } from '../../log/log.ts';
+import type { Shown } from '../reply.ts';
+
+/** All that a get gives for a version. */
+export interface Contents extends Shown {
+  changed: boolean;
+  /** As JSON. */
+  summary: string;
+  markdown: string;
+  planText: string;
+  /** That of the state which the outputs are from, where it is known. */
+  serial?: string;
+  planJsonGz(): Promise<Buffer | undefined>;
+}
+
+export function writeContents(dir: string, version: Version, contents: Contents): void {
+  const metadata = `${toJson(outputValues(contents.outputs))}\n`;
+  write(dir, {
+    name: version.env_name,
+    metadata,
+    'metadata.json': metadata,
+    'outputs.json': printOutputs(contents.outputs),
+    'version.json': `${JSON.stringify(version)}\n`,
+    changed: String(contents.changed),
+    'summary.json': `${contents.summary}\n`,
+    'summary.md': contents.markdown,
+    'plan.txt': contents.planText,
+  });
+}
+
+export function writePlanJson(dir: string, packed: Buffer | undefined): void {
+  if (packed) write(dir, { 'plan.json': unpackPlanJson(packed) });
+  else warn('output_planfile: no plan.json is written, as this version is neither a saved plan nor the apply of one.');
+}
+
+export function writeStateFile(dir: string, state: Buffer | undefined): void {
+  if (state) write(dir, { 'terraform.tfstate': state });
+  else warn('output_statefile: no terraform.tfstate is written, as the environment has no state.');
+}
+
+export function unpackPlanJson(packed: Buffer): Buffer {
+  try {
+    return gunzipSync(packed, { maxOutputLength: limits.planBytes });
+  } catch {
+    throw new Failure("The plan's stored JSON is damaged: it does not unpack. Plan again with plan_only: true.");
+  }
+}
+
+// Tasks may run as another user, so these are readable by all.
+function write(dir: string, files: Record<string, string | Buffer>): void {
+  try {
+    mkdirSync(dir, { recursive: true });
+    for (const [name, content] of Object.entries(files)) writeFileSync(join(dir, name), content);
+  } catch (error) {
+    throw new Failure(`The files of the get could not be written to ${dir}: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,62 @@
+import { openBackend } from '../../backend/open.ts';
+import { buildVariables } from '../../concourse/build.ts';
+import type { Reply } from '../../concourse/version.ts';
+import { putSettings } from '../../config/put.ts';
+import type { JsonObject } from '../../formats/json.ts';
+import { say, warn } from '../../log/log.ts';
+import { engineRelease } from '../../terraform/engine.ts';
+import { sshEnvironment } from '../../terraform/ssh.ts';
+import { readInputs } from '../../workdir/inputs.ts';
+import { applyDirectly } from './apply-directly.ts';
+import { applySaved } from './apply-saved.ts';
+import { requireSealedHistory } from './encryption.ts';
+import type { Job } from './job.ts';
+import { chooseEnvironment } from './naming.ts';
+import { Run } from './run.ts';
+import { savePlan } from './save-plan.ts';
+
+/** Settles the settings, marks the run, and then plans, applies or applies the saved plan. */
+export async function put(request: JsonObject, root: string): Promise<Reply> {
+  const job = await settle(request, root);
+  const { settings, environment, workspace, run } = job;
+  const { operation, forceUnlock } = settings;
+
+  if (forceUnlock) {
+    if (await workspace.unlock(forceUnlock)) say(`Released the lock ${forceUnlock}. Remove force_unlock from the put.`);
+    else warn(`force_unlock: no lock with the ID ${forceUnlock} was released. If it is gone, remove the line.`);
+  }
+  if (operation.kind === 'plan' && operation.speculative)
+    return savePlan(job, operation, await environment.state.read());
+
+  try {
+    await Promise.all([run.mark(), operation.kind === 'plan' || workspace.requireWritable()]);
+    await run.waitForTurn(workspace.unlocked ? Infinity : settings.lockTimeoutMs);
+    if (workspace.migrate) await run.applying().then(() => workspace.migrate?.());
+    const state = await environment.state.read();
+    if (operation.kind === 'plan') return await savePlan(job, operation, state);
+    if (operation.kind === 'apply') return await applyDirectly(job, operation.destroy, state);
+    return await applySaved(job, operation.destroy, state);
+  } catch (error) {
+    await run.fail();
+    throw error;
+  }
+}
+
+/** Refuses bad input. Nothing has changed when this ends. */
+async function settle(request: JsonObject, root: string): Promise<Job> {
+  const settings = putSettings(request);
+  const inputs = readInputs(settings, root);
+  const [release, backend] = await Promise.all([engineRelease(settings.source), openBackend(settings.source)]);
+  const environment = await chooseEnvironment(backend, settings.naming, root);
+  await requireSealedHistory(settings, inputs);
+  return {
+    settings,
+    inputs,
+    release,
+    environment,
+    workspace: await environment.workspace(settings.lockTimeoutMs),
+    run: new Run(environment),
+    env: { ...(await sshEnvironment(settings)), ...buildVariables(), TF_VAR_env_name: environment.name },
+    given: [...settings.source.credentials],
+  };
+}

@@ -1,0 +1,24 @@
+const words = (text: string): string[] => text.trim().split(/\s+/);
+
+// Short, as an environment's name ends up in the names of cloud resources.
+const FIRST = words(`
+  agile amber ample azure balmy bold brave brisk broad calm cedar civil clear cool coral cosy crisp dapper deep deft
+  dewy dusky eager early even fair fancy fern firm fleet fond frank fresh gentle glad golden grand green happy hardy
+  hazel honest humble icy ivory jade jolly keen kind large level light lilac lively lucid lucky lunar major maple
+  mellow merry mild minty misty modest neat nimble noble north oaken olive open pearl plain plucky polar prime proud
+  quick quiet rapid ready regal rosy round royal ruby rustic sandy sharp shiny silent silver sleek smart snowy snug
+  solar solid south spry steady still sunny swift tidy topaz true urban vast vivid warm wavy wild windy wise witty
+  woven young zesty`);
+const SECOND = words(`
+  acorn alder anchor aspen badger basin bay beacon beech birch bison bluff breeze brook canyon cape cliff cloud clover
+  comet cove crane creek crow dale dawn deer delta dove dune eagle egret elk elm ember falcon field finch fjord forest
+  fox gale gecko glade glen goose grove gull harbor hare hawk heath heron hill ibis inlet island ivy jay kelp kite
+  koala lagoon lake lark ledge lemur lily llama lotus lynx marsh meadow mesa moon moose moss moth newt oasis ocean
+  orca otter owl panda peak pebble pine plum pond poppy puffin quail rain raven reed reef ridge river robin sage seal
+  shore sky slope spruce star stone stork stream swan thorn tide tiger trail trout tulip valley whale willow wolf
+  wren yak zebra`);
+
+/** Such as `misty-otter`. */
+export function randomName(): string {
+  return [FIRST, SECOND].map((list) => list[Math.floor(Math.random() * list.length)]).join('-');
+}

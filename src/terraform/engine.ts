@@ -1,0 +1,42 @@
+import type { EngineName, Source, Variables } from '../config/settings.ts';
+import { Failure } from '../failure.ts';
+import { capture, type Command } from './process.ts';
+
+export type VersionNumber = [number, number, number];
+
+export interface Release {
+  name: EngineName;
+  version: VersionNumber;
+  /** As the engine names itself: `Terraform v1.5.7`. */
+  label: string;
+}
+
+export function atLeast({ version }: Release, ...wanted: VersionNumber): boolean {
+  return (version[0] - wanted[0] || version[1] - wanted[1] || version[2] - wanted[2]) >= 0;
+}
+
+/** The one place that builds a command for Terraform or OpenTofu, and its environment. */
+export function engineCommand(source: Source, args: string[], cwd?: string, extra: Variables = {}): Command {
+  const fixed = { CHECKPOINT_DISABLE: '1', TF_IN_AUTOMATION: '1', TF_INPUT: '0', TF_DATA_DIR: '.terraform' };
+  const env = { ...(process.env as Variables), ...source.env, ...fixed, TF_WORKSPACE: 'default', ...extra };
+  return { program: source.engine === 'opentofu' ? 'tofu' : 'terraform', args, env, cwd };
+}
+
+let release: Promise<Release> | undefined;
+
+/** Asks once, and refuses an engine that is too old. */
+export function engineRelease(source: Source): Promise<Release> {
+  return (release ??= askRelease(source));
+}
+
+async function askRelease(source: Source): Promise<Release> {
+  const command = engineCommand(source, ['version'], '/', { TF_CLI_ARGS: '' });
+  const { stdout, stderr } = await capture(command);
+  const [label, major, minor, patch] = /^\w+ v(\d+)\.(\d+)\.(\d+)\S*/m.exec(stdout.toString()) ?? [];
+  if (!label) throw new Failure(`engine: "${command.program} version" gave no version. ${stderr.trim()}`);
+  const found: Release = { name: source.engine, version: [Number(major), Number(minor), Number(patch)], label };
+  if (atLeast(found, 0, 12, 0)) return found;
+  throw new Failure(
+    `${label} is too old: it cannot print a plan as JSON. Upgrade the configuration, and use an image with 0.12 or later.`,
+  );
+}
