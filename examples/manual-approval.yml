@@ -1,0 +1,60 @@
+# Each commit is planned. A person reads the plan job's log, then applies exactly that plan.
+resource_types:
+  - name: terraform
+    type: registry-image
+    source:
+      repository: your-org/terraform-resource
+
+resources:
+  - name: repo
+    type: git
+    source:
+      uri: ((repo_uri))
+      branch: main
+
+  - name: terraform
+    type: terraform
+    source: &staging
+      env_name: staging
+      backend_type: s3
+      backend_config:
+        bucket: ((state_bucket))
+        key: terraform.tfstate
+        region: us-east-1
+        use_lockfile: true
+        access_key: ((aws_access_key))
+        secret_key: ((aws_secret_key))
+
+  # The same environment. Plans put here never pass for a deployment.
+  - name: plan
+    type: terraform
+    source:
+      <<: *staging
+      check_for: [plan]
+
+jobs:
+  - name: plan
+    serial_groups: [staging]
+    plan:
+      - get: repo
+        trigger: true
+      - put: plan
+        params:
+          terraform_source: repo/terraform
+          var_files: [repo/terraform/release.yml]
+          plan_only: true
+          protect: [terraform_data.database]
+
+  # Nothing triggers this job: starting it is the approval.
+  - name: apply
+    serial_groups: [staging]
+    plan:
+      - get: repo
+        passed: [plan]
+      - get: plan
+        passed: [plan]
+      - put: terraform
+        params:
+          terraform_source: repo/terraform
+          plan_run: true
+          plan_version_file: plan/version.json
