@@ -46,9 +46,10 @@ export function misspelt(key: string, names: readonly string[]): string | undefi
 export function paraphrased(key: string, value: Json): string | undefined {
   const typed = squashed(key);
   if (typed.includes('planrun')) return 'plan_run';
+  // The net is wide here, since a miss would apply.
   const asksForPlan =
     typed.includes('planonly') ||
-    (typed.includes('plan') && isTrue(value)) ||
+    (isTrue(value) && (typed.includes('plan') || distance(typed, 'planonly') <= 4)) ||
     (['mode', 'command', 'cmd', 'operation'].includes(typed) && value === 'plan') ||
     (['apply', 'autoapprove'].includes(typed) && !isTrue(value));
   return synonyms.get(typed) ?? (asksForPlan ? 'plan_only' : undefined);
