@@ -1,0 +1,64 @@
+# docs/image.md explains the build arguments.
+ARG BASE_IMAGE=debian:bookworm-slim
+ARG NODE_IMAGE=node:22-bookworm-slim
+
+FROM ${BASE_IMAGE} AS base
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends bash ca-certificates curl git openssh-client \
+ && rm -rf /var/lib/apt/lists/* /var/cache/apt/*
+
+
+FROM base AS engines
+RUN apt-get update && apt-get install -y --no-install-recommends unzip
+
+# An empty version leaves that engine out. The sums are those of the release's SHA256SUMS file.
+ARG TERRAFORM_VERSION=1.15.5
+ARG TERRAFORM_SHA256_AMD64=702b2136af6728c8ff037f843dd2dbce2b7ad88786b7381d1d72aefa250f601c
+ARG TERRAFORM_SHA256_ARM64=06e7b48de826146c6d9331ba35b13da12332d8392be30d1dd6b789ba4713fff0
+ARG TERRAFORM_ORIGIN=https://releases.hashicorp.com/terraform
+ARG OPENTOFU_VERSION=1.11.5
+ARG OPENTOFU_SHA256_AMD64=901121681e751574d739de5208cad059eddf9bd739b575745cf9e3c961b28a13
+ARG OPENTOFU_SHA256_ARM64=1b79f8fe3cbf7ac0540507bb6bd0ecab1675c78393bbf492867eaabb79840eec
+ARG OPENTOFU_ORIGIN=https://github.com/opentofu/opentofu/releases/download
+
+# The rest of each archive, its licence included, stays in /usr/local/share/doc.
+RUN set -eu; \
+    arch=$(dpkg --print-architecture); \
+    mkdir -p /out/bin /out/share/doc; \
+    engine() { \
+      name=$1 version=$2 folder=$3; \
+      [ -n "$version" ] || return 0; \
+      case $arch in amd64) sum=$4 ;; arm64) sum=$5 ;; *) echo "No checksum for $arch" >&2; exit 1 ;; esac; \
+      curl -fsSL --retry 3 -o "/tmp/$name.zip" "$folder/${name}_${version}_linux_$arch.zip"; \
+      echo "$sum  /tmp/$name.zip" | sha256sum --check --strict; \
+      unzip -q "/tmp/$name.zip" -d "/out/share/doc/$name"; \
+      mv "/out/share/doc/$name/$name" /out/bin/; \
+    }; \
+    engine terraform "$TERRAFORM_VERSION" "$TERRAFORM_ORIGIN/$TERRAFORM_VERSION" \
+      "$TERRAFORM_SHA256_AMD64" "$TERRAFORM_SHA256_ARM64"; \
+    engine tofu "$OPENTOFU_VERSION" "$OPENTOFU_ORIGIN/v$OPENTOFU_VERSION" \
+      "$OPENTOFU_SHA256_AMD64" "$OPENTOFU_SHA256_ARM64"
+
+
+# The build's V8 code cache fits one Node binary and architecture, so the image takes Node from this stage.
+FROM ${NODE_IMAGE} AS resource
+WORKDIR /src
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts
+COPY . .
+RUN npm run build \
+ && mkdir -p /out/bin /out/lib/terraform-resource /out/share/doc/node \
+ && cp -r bin dist package.json LICENSE /out/lib/terraform-resource/ \
+ && cp /usr/local/bin/node /out/bin/ \
+ && cp /usr/local/LICENSE /out/share/doc/node/
+
+
+FROM base
+COPY --from=engines /out/ /usr/local/
+COPY --from=resource /out/ /usr/local/
+# On PATH too, so that `docker run -i IMAGE check` needs no entry point.
+RUN mkdir -p /opt/resource \
+ && cd /usr/local/lib/terraform-resource/bin \
+ && ln -s "$PWD/check" "$PWD/in" "$PWD/out" /opt/resource/ \
+ && ln -s "$PWD/check" "$PWD/in" "$PWD/out" "$PWD/terraform-resource" /usr/local/bin/
+CMD ["terraform-resource", "--help"]
