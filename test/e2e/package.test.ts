@@ -46,10 +46,13 @@ async function gitUrl() {
 test.for([
   { name: 'the tarball of npm pack', origin: tarball },
   { name: 'a git URL', origin: gitUrl },
-])('$name installs elsewhere, and plans, applies and gets', async ({ origin }) => {
+  // Without --install-links, npm leaves a link to its temporary clone.
+  { name: 'a git URL, globally,', origin: gitUrl, flags: ['--global', '--install-links'] },
+])('$name installs elsewhere, and plans, applies and gets', async ({ origin, flags }) => {
   const project = scratchDir('project', { 'package.json': '{}' });
-  await inDir(project, 'npm', 'install', await origin());
-  expect(readdirSync(join(project, 'node_modules')).filter((name) => !name.startsWith('.'))).toEqual([manifest.name]);
+  await inDir(project, 'npm', 'install', '--prefix', project, ...(flags ?? []), await origin());
+  const [modules, bin] = flags ? ['lib/node_modules', 'bin'] : ['node_modules', 'node_modules/.bin'];
+  expect(readdirSync(join(project, modules)).filter((name) => !name.startsWith('.'))).toEqual([manifest.name]);
 
   const { source } = await resource();
   const command = async (args: string[], request = {}) => {
@@ -58,7 +61,7 @@ test.for([
       env: { ...toolEnv(), ...buildEnv(1) },
       input: JSON.stringify({ source, ...request }),
     };
-    return (await run(join(project, 'node_modules/.bin/terraform-resource'), args, options)).stdout;
+    return (await run(join(project, bin, 'terraform-resource'), args, options)).stdout;
   };
   const put = async (params: object) => {
     const inputs = scratchDir('put', { 'src/main.tf': 'output "greeting" { value = "hello" }' });

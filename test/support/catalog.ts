@@ -3,7 +3,7 @@ export interface Program {
   /** The executable's name, if it is not the catalog's key. */
   file?: string;
   /** What `--version` must print. Without it, any version fits. */
-  fits?: RegExp;
+  fits?: RegExp | false;
   /** A conda-forge package, and the folder of .tools/ that takes it. */
   conda: string;
   folder: string;
@@ -29,7 +29,8 @@ export const programs = {
   minio: { fits: /RELEASE\.20(2[5-9]|[3-9]\d)/, conda: 'minio-server=2025.1.20.14.49.7', folder: 'main' },
   // Midnight Commander has the same name.
   mc: { fits: /^mc version (RELEASE|DEVELOPMENT)/, conda: 'minio-client', folder: 'main' },
-  moto_server: { conda: 'moto=5', folder: 'moto' },
+  // It cannot print its version, so none on PATH is known to fit.
+  moto_server: { fits: false, conda: 'moto=5', folder: 'moto' },
   initdb: postgres,
   postgres,
   pg_ctl: postgres,

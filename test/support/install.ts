@@ -15,7 +15,7 @@ export function onPath(file: string): string[] {
 }
 
 export function findOrInstall(name: string, { file = name, fits, conda, folder }: Program): string {
-  const found = onPath(file).find((path) => !fits || fits.test(versionOf(path)));
+  const found = onPath(file).find((path) => fits === undefined || (fits && fits.test(versionOf(path))));
   if (found) return found;
   const installed = join(toolsDir, folder, 'bin', file);
   if (!existsSync(installed)) install(folder, [conda]);
