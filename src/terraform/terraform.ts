@@ -76,7 +76,7 @@ export class Terraform {
 
     // Every failure exits with 1, so only the errors' titles tell these apart.
     const { errors, started, warnings } = report;
-    const locked = !started && lockFailure(report.text);
+    const locked = started ? undefined : lockFailure(report.text);
     if (locked) throw locked;
     if (errors.some((error) => /^Saved plan (is stale|does not match)/.test(error))) return { kind: 'stale' };
     if (errors.length > 0 && errors.every((error) => error.includes('releasing the state lock'))) {

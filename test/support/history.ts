@@ -1,0 +1,25 @@
+import type { Resource } from './resource.ts';
+
+/** Where an environment's history lies on S3, with the default prefix. */
+export const historyKey = (r: Resource, file = 'index.json') => `concourse-history/${r.stateKey()}/${file}`;
+
+export const readIndex = async (r: Resource) => JSON.parse(await r.bucket.get(historyKey(r)));
+
+export const kinds = async (r: Resource): Promise<string[]> => (await readIndex(r)).entries.map(({ kind }) => kind);
+
+/** As if every marked run had been silent for this long. */
+export async function ageMarks(r: Resource, minutes: number) {
+  const index = await readIndex(r);
+  for (const mark of index.marks) mark.seen = new Date(Date.now() - minutes * 60_000).toISOString();
+  await r.bucket.put(historyKey(r), JSON.stringify(index));
+}
+
+export async function resourcesInState(r: Resource, name?: string): Promise<string[]> {
+  return JSON.parse(await r.bucket.get(r.stateKey(name))).resources.map(({ name }) => name);
+}
+
+/** Every object of the bucket, to show that nothing has changed. */
+export async function snapshot(r: Resource) {
+  const keys = await r.bucket.list();
+  return Object.fromEntries(await Promise.all(keys.map(async (key) => [key, await r.bucket.get(key)])));
+}
