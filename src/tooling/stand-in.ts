@@ -1,0 +1,53 @@
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { append } from '../history/append.ts';
+import { emptyIndex } from '../history/history-index.ts';
+import { printRecord } from '../history/record.ts';
+import { versionOf } from '../history/versions.ts';
+
+const state = { serial: '2', lineage: 'lineage', digest: 'digest', tag: '"tag"' };
+const index = append(emptyIndex, {
+  entry: { id: '0123456789abcdef', kind: 'apply', at: '', changed: true, headline: '', ...state },
+  state,
+  since: 0,
+});
+const outputs = { name: { sensitive: false, type: 'string', value: 'value' } };
+const objects: Record<string, string | Buffer> = {
+  'index.json': JSON.stringify(index),
+  'record.json': printRecord({ engine: '', outputs, masked: [], summary: '{}', markdown: '', planText: '' }),
+  'terraform.tfstate': JSON.stringify({ version: 4, serial: 2, lineage: state.lineage, outputs, resources: [] }),
+};
+
+export interface StandIn {
+  /** Serves for check, get and put. */
+  request: string;
+  stop(): void;
+}
+
+/** Just enough of S3, on loopback, for the steps to run their usual code: one environment with one apply. */
+export async function startStandIn(): Promise<StandIn> {
+  const server = createServer((request, response) => {
+    const name = /([^/?]*)(\?|$)/.exec(request.url ?? '')?.[1] ?? '';
+    request.resume().on('end', () => {
+      response.setHeader('etag', state.tag).setHeader('last-modified', new Date().toUTCString());
+      response.end(request.method === 'GET' ? objects[name] : '');
+    });
+  });
+  await new Promise<void>((resolve, reject) => server.on('error', reject).listen(0, '127.0.0.1', resolve));
+  const source = {
+    backend_type: 's3',
+    backend_config: {
+      bucket: 'bucket',
+      key: 'terraform.tfstate',
+      region: 'us-east-1',
+      access_key: 'stand-in-access',
+      secret_key: 'stand-in-secret',
+      endpoints: { s3: `http://127.0.0.1:${(server.address() as AddressInfo).port}` },
+      use_path_style: true,
+    },
+    env_name: 'staging',
+    terraform_source: '.',
+  };
+  const [version] = index.entries.map((entry) => versionOf(source.env_name, entry));
+  return { request: JSON.stringify({ source, version }), stop: () => server.close() };
+}
