@@ -5,6 +5,7 @@ import { parsePlan } from '../../src/review/plan.ts';
 import { summarise } from '../../src/review/summarise.ts';
 import { toTerminal } from '../../src/review/terminal.ts';
 import { chainPlan } from '../unit/review/plans.ts';
+import { printTable, whole } from './table.ts';
 
 const SIZES = [500, 5000];
 const WARM_UP = 3;
@@ -27,12 +28,12 @@ export function benchSummary() {
   const medians = SIZES.map(
     (_, index) => rounds.map((round) => round[index]!).sort((a, b) => a.ms - b.ms)[ROUNDS >> 1]!,
   );
-  console.log(`Summarising a generated plan, half of it one chain of causes (medians of ${ROUNDS} interleaved runs)`);
-  medians.forEach(({ ms, bytes }, index) =>
-    console.log(`  ${SIZES[index]} resources: ${ms.toFixed(1)} ms, summary.json ${Math.round(bytes / 1024)} KB`),
-  );
-  const ratio = (key: 'ms' | 'bytes') => (medians[1]![key] / medians[0]![key]).toFixed(1);
-  console.log(`  10 times the resources: ${ratio('ms')} times the time, ${ratio('bytes')} times the size`);
+  const rows = medians.map(({ ms, bytes }, index) => [
+    whole(SIZES[index]!),
+    `${ms.toFixed(1)} ms`,
+    whole(bytes / 1024, 'KB'),
+  ]);
+  printTable(`Summarising a plan (${ROUNDS} rounds)`, ['Resources', 'Time', 'summary.json'], rows);
 }
 
 if (import.meta.url === pathToFileURL(process.argv[1] ?? '').href) benchSummary();
