@@ -1,0 +1,59 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { seed, sizes } from '../bench/seed.ts';
+import { countStarts } from '../bench/starts.ts';
+import { app } from '../support/configurations.ts';
+import { historyKey } from '../support/history.ts';
+import { freshBucket } from '../support/minio.ts';
+import { startProxy } from '../support/proxy.ts';
+import { resource } from '../support/resource.ts';
+import { scratchDir } from '../support/scratch.ts';
+
+/** Has a step note its own peak as it ends. `resourceUsage()` would count the test that forked it as well. */
+function memoryProbe() {
+  const dir = scratchDir('probe', {
+    'probe.cjs': `const fs = require('node:fs');
+process.on('exit', () => fs.writeFileSync(__dirname + '/status', fs.readFileSync('/proc/self/status')));`,
+  });
+  return {
+    NODE_OPTIONS: `--require "${join(dir, 'probe.cjs')}"`,
+    megabytes: () => Number(/^VmHWM:\s*(\d+) kB/m.exec(readFileSync(join(dir, 'status'), 'utf8'))![1]) / 1024,
+  };
+}
+
+test.for(Object.entries(sizes))('check and get make two reads and start no Terraform: %s', async ([, size]) => {
+  const bucket = await freshBucket();
+  const version = await seed(bucket, size);
+  const proxy = await startProxy();
+  onTestFinished(proxy.stop);
+  const { PATH, starts } = countStarts();
+  const { NODE_OPTIONS, megabytes } = memoryProbe();
+  const r = await resource({ bucket, proxy, env: { PATH, NODE_OPTIONS } });
+  const read = (key: string) => `GET /${bucket.name}/${key}`;
+  const takeRequests = () => proxy.requests.splice(0).map(({ method, path }) => `${method} ${path}`);
+  expect((await bucket.bytes(r.stateKey())).length).toBeGreaterThanOrEqual(size.stateBytes);
+  expect(await bucket.list('env:/')).toHaveLength(size.environments);
+
+  for (const asked of [version, undefined]) {
+    const { reply } = await r.check(asked);
+    expect(reply).toHaveLength(asked ? 1 : size.revisions);
+    expect(reply.at(-1)).toEqual(version);
+    expect(proxy.requests.find(({ path }) => path.endsWith(r.stateKey()))?.bytesOut).toBeLessThanOrEqual(4096);
+    expect(takeRequests().sort()).toEqual([read(historyKey(r)), read(r.stateKey())]);
+    expect(megabytes()).toBeLessThan(80);
+  }
+
+  expect((await r.get(version)).json('metadata')).toEqual({ v: 'one' });
+  expect(takeRequests()).toEqual([read(historyKey(r)), expect.stringMatching(/^GET .*\/record\.json$/)]);
+  expect(starts()).toBe(0);
+});
+
+test('a put starts Terraform six times', async () => {
+  const { PATH, starts } = countStarts();
+  const r = await resource({ files: app });
+  await r.put();
+  await r.put({ vars: { v: 'two' } }, { env: { PATH } });
+  // version, init, plan, show as text and as JSON, apply
+  expect(starts()).toBe(6);
+});
