@@ -8,6 +8,7 @@ export const limits = {
   inputFileBytes: 16 * MB,
   nesting: 100,
   yamlAliases: 10_000,
+  yamlTokens: 1_000_000,
   indexBytes: 16 * MB,
   stateBytes: 256 * MB,
   planBytes: 256 * MB,

@@ -31,6 +31,7 @@ export function readPut(request: JsonObject, findings: Findings): PutSettings {
   return {
     source: readSource(source, params, findings),
     sourceEnv: variables(source.env),
+    plansOnly: source.check_for?.includes('plan') === true && !source.check_for.includes('apply'),
     naming: readNaming(source, params, operation, findings),
     operation,
     terraformSource: keys.terraform_source ?? '',

@@ -70,6 +70,8 @@ export interface PutSettings {
   source: Source;
   /** `source.env` alone: all that a later get will have. */
   sourceEnv: Variables;
+  /** `check_for` leaves applies to another resource, so this one's versions never stand in for them. */
+  plansOnly: boolean;
   naming: Naming;
   operation: Operation;
   terraformSource: string;

@@ -1,4 +1,4 @@
-import { isObject, type Json, toJson } from './json.ts';
+import { isObject, type Json, leaves, toJson } from './json.ts';
 
 export interface Output {
   sensitive: boolean;
@@ -24,4 +24,8 @@ export function outputValues(outputs: Outputs): Record<string, Json> {
 export function printOutputs(outputs: Outputs): string {
   const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
   return `${toJson(outputs, 2).replace(/[<>&\u2028\u2029]/g, escape)}\n`;
+}
+
+export function sensitiveLeaves(outputs: Outputs): string[] {
+  return Object.values(outputs).flatMap(({ sensitive, value }) => (sensitive ? leaves(value) : []));
 }

@@ -5,8 +5,7 @@ import { FileFailure } from './text.ts';
 export const TOO_DEEP = `values nest deeper than the limit of ${limits.nesting} levels. Flatten them.`;
 
 // The library needs some 400 bytes a token, so the limit on a file's size does not bound its memory.
-const MOST_TOKENS = 1_000_000;
-const TOO_LONG = `the file passes the limit of ${MOST_TOKENS} YAML tokens. Split it up.`;
+const TOO_LONG = `the file passes the limit of ${limits.yamlTokens} YAML tokens. Split it up.`;
 
 // The library's own messages quote the file.
 const problems: Partial<Record<ErrorCode, string>> = {
@@ -45,7 +44,7 @@ export function parseSyntax(text: string, label: string): YamlSyntax {
   const tokens: CST.Token[] = [];
   let count = 0;
   for (const lexeme of new Lexer().lex(text)) {
-    if (++count > MOST_TOKENS) throw new FileFailure(label, lineAt(parser.offset), TOO_LONG);
+    if (++count > limits.yamlTokens) throw new FileFailure(label, lineAt(parser.offset), TOO_LONG);
     tokens.push(...parser.next(lexeme));
     if (parser.stack.length > limits.nesting + 2) throw new FileFailure(label, lineAt(parser.offset), TOO_DEEP);
   }

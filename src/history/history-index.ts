@@ -32,6 +32,8 @@ const entrySchema = looseObject({
   speculative: optional(boolean()),
   destroy: optional(boolean()),
   appliedBy: optional(id),
+  /** A plan that was put on a resource of its own. */
+  apart: optional(boolean()),
 });
 
 const knownStateSchema = looseObject({ serial: string(), lineage: string(), digest: string(), tag: string(), by: id });

@@ -12,9 +12,11 @@ export function entriesAfter(index: Index, entry: Entry): Entry[] {
  */
 export function linkedApply(index: Index, entry: Entry): Entry | undefined {
   const later = entriesAfter(index, entry).filter(isApplied);
+  const destroyed = later.findLastIndex(({ kind }) => kind === 'destroy');
+  const fetchable = later.filter(({ kind }, position) => kind === 'destroy' || position > destroyed);
   const ranIt = later.find(({ id }) => id === entry.appliedBy);
   const builds = [entry.build, entry.reusedBy, ranIt?.build].filter((build) => build !== undefined);
-  return later.findLast(({ build }) => build !== undefined && builds.includes(build)) ?? ranIt;
+  return fetchable.findLast(({ build }) => build !== undefined && builds.includes(build)) ?? ranIt;
 }
 
 /** The apply that followed a plan, linked or not. */
@@ -31,4 +33,10 @@ export function isPurged(index: Index, entry: Entry): boolean {
 export function pendingPlan(index: Index): Entry | undefined {
   const last = index.entries.findLast(({ kind, speculative }) => kind !== 'failed' && !speculative);
   return last?.kind === 'plan' ? last : undefined;
+}
+
+/** Whether a build has put a version that `passed:` could hand on in place of its next apply. */
+export function hasEarlierVersion(index: Index, build: string | undefined): boolean {
+  const versions = index.entries.filter(({ kind, apart }) => kind !== 'failed' && !apart);
+  return build !== undefined && versions.some((entry) => entry.build === build || entry.reusedBy === build);
 }

@@ -1,7 +1,7 @@
 import type { ZodMiniType } from 'zod/mini';
 import { Failure } from '../failure.ts';
 
-/** The version of the stored format: docs/stored-format.md. */
+/** The version of the stored format: see docs/architecture.md. */
 export const FORMAT = 1;
 
 /** Opens one of the history's JSON files. Its content may be secret, so no message quotes it. */

@@ -24,7 +24,8 @@ export function warn(text: string): void {
   say(`Warning: ${text}`, 'yellow');
 }
 
-/** Text that Terraform has formatted: its colours stay. */
+/** Text that Terraform has formatted: its colours stay, but no other escape, which would come from a value. */
 export function relay(text: string): void {
-  process.stderr.write(`${secrets.mask(text)}\n`);
+  const safe = printable(secrets.mask(text)).replace(/\\u001b(?=\[[\d;]*m)/g, '\x1b');
+  process.stderr.write(`${safe}\n`);
 }

@@ -1,6 +1,6 @@
 import { Failure } from '../failure.ts';
+import { jsonMembers } from '../formats/json-members.ts';
 import { isObject, parseJson, type Json, type JsonObject } from '../formats/json.ts';
-import { memberTexts } from './members.ts';
 
 /** The parts of `terraform show -json PLAN` that are read here. Numbers are exact in `variables` and `output_changes`. */
 export interface Plan {
@@ -81,7 +81,9 @@ export function parsePlan(text: string): Plan {
     throw new Failure('The plan JSON is of a format newer than 1.x. Use a newer image of this resource type.');
   }
   // The exact parser is several times slower than the native one, so it reads only what is shown or masked.
-  for (const [name, member] of memberTexts(text, ['variables', 'output_changes'])) plan[name] = parseJson(member);
+  for (const [name, member] of jsonMembers(Buffer.from(text)).members) {
+    if (name === 'variables' || name === 'output_changes') plan[name] = parseJson(member.toString());
+  }
   return plan as unknown as Plan;
 }
 

@@ -30,7 +30,7 @@ export function sections(summary: Summary): [Section, ...Section[]] {
     .map((output) => ({ action: output.action, text: outputText(output), because: [] }))
     .sort((a, b) => safety(a.action) - safety(b.action));
   return [
-    { title: 'Dangerous changes', entries: changes.filter(({ action }) => isDangerous(action)) },
+    { title: 'Dangerous changes', entries: withoutRepeats(changes.filter(({ action }) => isDangerous(action))) },
     {
       title: 'Read only at apply time',
       entries: summary.deferred_reads.map(({ address, because }) => ({ text: address, because })),
@@ -43,6 +43,15 @@ export function sections(summary: Summary): [Section, ...Section[]] {
       entries: summary.drift.map(({ address, action }) => ({ action, text: address, because: [] })),
     },
   ];
+}
+
+/** The instances of a resource mostly share their causes, which are then worth reading once. */
+function withoutRepeats(entries: Entry[]): Entry[] {
+  const causes = entries.map(({ text, because }) => because.join('\n').replaceAll(text, ''));
+  return entries.map((entry, position) => {
+    const repeats = entry.because.length > 1 && causes[position] === causes[position - 1];
+    return repeats ? { ...entry, because: ['For the same reasons as the one above.'] } : entry;
+  });
 }
 
 function outputText({ name, action, known, value }: Summary['outputs'][number]): string {

@@ -1,28 +1,37 @@
 import { leaves, type Json } from '../formats/json.ts';
 import { child, keysOf } from './attributes.ts';
-import type { BlockConfig, ModuleConfig, ModuleValues, Plan } from './plan.ts';
+import type { BlockConfig, Change, ModuleConfig, ModuleValues, Plan } from './plan.ts';
 
 /** Every string and number that the plan marks sensitive, as text. */
 export function sensitiveValues(plan: Plan): string[] {
+  const declared = plan.configuration?.root_module?.outputs;
+  const inOutputs = [
+    ...Object.entries(plan.output_changes ?? {}).flatMap(([name, change]) => [
+      ...marked(change.after, declared?.[name]?.sensitive),
+      ...inChange(change),
+    ]),
+    ...[plan.prior_state?.values, plan.planned_values].flatMap((values) =>
+      Object.values(values?.outputs ?? {}).flatMap(({ value, sensitive }) => marked(value, sensitive)),
+    ),
+  ];
+  return [...new Set([...sensitiveAtSource(plan), ...inOutputs])].filter((text) => text !== '');
+}
+
+/** Those of variables and resources. An output is marked whole, so its harmless parts would be among its values. */
+export function sensitiveAtSource(plan: Plan): string[] {
   const root = plan.configuration?.root_module ?? {};
-  const resources = [...(plan.resource_changes ?? []), ...(plan.resource_drift ?? [])];
-  const changes = [...resources.map(({ change }) => change), ...Object.values(plan.output_changes ?? {})];
-  const found = [
+  return [
     ...Object.entries(plan.variables ?? {}).map(([name, { value }]) =>
       marked(value, root.variables?.[name]?.sensitive),
     ),
-    ...Object.entries(plan.output_changes ?? {}).map(([name, { after }]) =>
-      marked(after, root.outputs?.[name]?.sensitive),
-    ),
-    ...changes.map((change) => marked(change.before, change.before_sensitive)),
-    ...changes.map((change) => marked(change.after, change.after_sensitive)),
-    ...[plan.prior_state?.values, plan.planned_values].flatMap((values) => [
-      ...Object.values(values?.outputs ?? {}).map(({ value, sensitive }) => marked(value, sensitive)),
-      inResources(values?.root_module ?? {}),
-    ]),
+    ...[...(plan.resource_changes ?? []), ...(plan.resource_drift ?? [])].map(({ change }) => inChange(change)),
+    ...[plan.prior_state?.values, plan.planned_values].map((values) => inResources(values?.root_module ?? {})),
     inConfiguration(root, {}),
-  ];
-  return [...new Set(found.flat())].filter((text) => text !== '');
+  ].flat();
+}
+
+function inChange(change: Change): string[] {
+  return [...marked(change.before, change.before_sensitive), ...marked(change.after, change.after_sensitive)];
 }
 
 function marked(value: Json | undefined, marks: Json | undefined): string[] {

@@ -1,7 +1,7 @@
 import type { Reply, Version } from '../concourse/version.ts';
 import { leaves, toJson } from '../formats/json.ts';
 import type { Outputs } from '../formats/outputs.ts';
-import { MASK, Secrets } from '../log/secrets.ts';
+import { MASK, type Secrets } from '../log/secrets.ts';
 
 export const PENDING = 'This plan has not been applied: the outputs are those before the apply.';
 
@@ -27,11 +27,11 @@ export function reply(version: Version, { outputs, masked, engine, headline, not
  * The outputs that hold one of these secrets, or a sensitive output's string, without being marked. The parts of a
  * sensitive object do not count: a host beside a password is often an output of its own, which later steps read.
  */
-export function leakingOutputs(outputs: Outputs, given: string[]): string[] {
+export function leakingOutputs(outputs: Outputs, secrets: Secrets): string[] {
   const strings = Object.values(outputs).flatMap(({ sensitive, value }) =>
     sensitive && typeof value === 'string' ? [value] : [],
   );
-  const secrets = new Secrets().add([...given, ...strings]);
+  secrets.add(strings);
   const leaks = (text: string): boolean => secrets.mask(text) !== text;
   return Object.entries(outputs)
     .filter(([, { sensitive, value }]) => !sensitive && (leaks(toJson(value)) || leaves(value).some(leaks)))

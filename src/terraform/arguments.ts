@@ -5,7 +5,6 @@ export interface PlanMode {
   destroy: boolean;
   /** The clean-up of `delete_on_failure`, which takes in everything. */
   whole?: boolean;
-  refresh?: false;
 }
 
 const flag = (name: string, ...values: (string | number | undefined)[]): string[] =>
@@ -37,7 +36,6 @@ export function planArguments(settings: PutSettings, mode: PlanMode, varFiles: s
     ...flag('var-file', ...varFiles),
     ...(operation.kind === 'plan' && operation.speculative ? ['-lock=false'] : []),
     ...(mode.destroy ? ['-destroy'] : []),
-    ...(mode.refresh === false ? ['-refresh=false'] : []),
     ...(mode.whole ? [] : scope),
   ];
 }

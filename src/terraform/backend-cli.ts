@@ -61,6 +61,9 @@ export class BackendCli {
 
   /** Whether the lock with this ID was held, and is now released. */
   async unlock(workspace: string, id: string): Promise<boolean> {
+    // Not every backend compares the ID, so a command that locks and changes nothing is asked who holds the lock.
+    const probe = await this.#try(['state', 'rm', '-dry-run', 'no_resource.at_all'], workspace);
+    if (lockFailure(probe.stderr)?.id !== id) return false;
     return (await this.#try(['force-unlock', '-force', id], workspace)).ok;
   }
 

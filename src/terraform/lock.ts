@@ -2,7 +2,14 @@ import { stripVTControlCharacters } from 'node:util';
 import { Failure } from '../failure.ts';
 
 /** The state is locked by someone else. */
-export class Locked extends Failure {}
+export class Locked extends Failure {
+  readonly id: string;
+
+  constructor(id: string, message: string) {
+    super(message);
+    this.id = id;
+  }
+}
 
 /** Terraform describes a lock that it could not take in prose alone, also with `-json`. */
 export function lockFailure(output: string, now = new Date()): Locked | undefined {
@@ -15,6 +22,7 @@ export function lockFailure(output: string, now = new Date()): Locked | undefine
   const created = Date.parse(field('Created')?.replace(/^(\S+) ([\d:]+)\S* ([+-]\d{4}).*/, '$1T$2$3') ?? '');
   const age = Number.isNaN(created) ? 'an unknown time' : duration(now.getTime() - created);
   return new Locked(
+    id,
     `The state is locked by ${field('Who') ?? 'an unknown holder'}, and has been for ${age} (lock ID ${id}). ` +
       "If that run is still going, wait, or set lock_timeout. If it is dead, add this to the put's params:\n" +
       `  force_unlock: "${id}"`,

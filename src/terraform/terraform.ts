@@ -11,6 +11,8 @@ import { lockFailure } from './lock.ts';
 import { capture, type Command, stream } from './process.ts';
 import { Report } from './report.ts';
 
+const LOCK_ATTEMPTS = 3;
+
 export interface Invocation {
   settings: PutSettings;
   release: Release;
@@ -70,8 +72,7 @@ export class Terraform {
       origin === 'fresh' || !name.startsWith('TF_VAR_') || ephemeral.names.includes(name.slice('TF_VAR_'.length));
     const env = Object.fromEntries(Object.entries(command.env).filter(([name]) => passed(name)));
 
-    const report = new Report();
-    const exitCode = await stream({ ...command, env }, report.read);
+    const { exitCode, report } = await this.#stream({ ...command, env });
     if (exitCode === 0) return { kind: 'applied', warnings: report.warnings };
 
     // Every failure exits with 1, so only the errors' titles tell these apart.
@@ -101,11 +102,22 @@ export class Terraform {
   }
 
   async #run(commandArgs: string[]): Promise<Report> {
-    const report = new Report();
-    const exitCode = await stream(this.#command(commandArgs), report.read);
+    const { exitCode, report } = await this.#stream(this.#command(commandArgs));
     stopIfAborted();
     if (exitCode !== 0) throw lockFailure(report.text) ?? this.#failure(commandArgs[0] ?? '', report);
     return report;
+  }
+
+  /** If a lock is released just as Terraform asks who holds it, Terraform gives up in spite of `-lock-timeout`. */
+  async #stream(command: Command): Promise<{ exitCode: number | undefined; report: Report }> {
+    for (let attempt = 1; ; attempt++) {
+      const report = new Report();
+      const exitCode = await stream(command, report.read);
+      const lockedByNobody =
+        report.errors.some((error) => error.includes('acquiring the state lock')) && !lockFailure(report.text);
+      const waits = this.#invocation.settings.lockTimeoutMs > 0 && attempt < LOCK_ATTEMPTS;
+      if (!lockedByNobody || !waits) return { exitCode, report };
+    }
   }
 
   #failure(command: string, { errors: [first] }: Report): Failure {

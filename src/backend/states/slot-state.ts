@@ -22,7 +22,7 @@ export function slotState(slot: Slot): StateReader {
     if (HISTORY_OUTPUT in state.outputs) {
       throw new Failure(
         `${slot.location} holds this resource's history, not a state. With the http backend, the server must keep a ` +
-          'separate state for each path; delete this one, and see docs/backends.md.',
+          'separate state for each path. Delete this one there.',
       );
     }
     const digest = `${state.lineage}/${state.serial}/${contentDigest(state)}`;

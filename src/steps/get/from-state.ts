@@ -19,7 +19,7 @@ const NO_RECORD = 'No plan is recorded for this version, so its changes are not 
 
 /** A version with no record: the old resource's, one that something else wrote, or a pruned one. */
 export async function fromState(environment: Environment, settings: GetSettings): Promise<Contents> {
-  const { version, source } = settings;
+  const { version } = settings;
   const isPlan = version.plan_only === 'true';
   const isDestroy = !isPlan && !version.serial && !version.last_modified;
   const state = isDestroy ? undefined : await environment.state.read();
@@ -45,7 +45,7 @@ export async function fromState(environment: Environment, settings: GetSettings)
   const movedOn = state && !matches(version, state);
   return {
     outputs,
-    masked: leakingOutputs(outputs, source.credentials),
+    masked: leakingOutputs(outputs, secrets),
     engine: state?.writer ? `v${state.writer}` : 'unknown',
     headline: headline(summary),
     note: pending

@@ -2,11 +2,12 @@ import type { State } from '../../backend/environment.ts';
 import { currentBuild } from '../../concourse/build.ts';
 import type { Reply } from '../../concourse/version.ts';
 import { Failure, messageOf } from '../../failure.ts';
-import { leaves, toJson } from '../../formats/json.ts';
-import type { Outputs } from '../../formats/outputs.ts';
+import { toJson } from '../../formats/json.ts';
+import { type Outputs, sensitiveLeaves } from '../../formats/outputs.ts';
 import { addressesOf } from '../../formats/state.ts';
 import { type Outcome, sameApply } from '../../history/append.ts';
 import { recordFile } from '../../history/files.ts';
+import { hasEarlierVersion } from '../../history/links.ts';
 import { printRecord } from '../../history/record.ts';
 import { say, secrets, warn } from '../../log/log.ts';
 import { afterApply } from '../../review/after-apply.ts';
@@ -24,7 +25,7 @@ export async function conclude(job: Job, planned: Planned, reviewed: Review, war
   try {
     const [state] = await Promise.all([job.environment.state.read(), removeOldPlan(job)]);
     const outputs = state?.outputs ?? {};
-    secrets.add(Object.values(outputs).flatMap(({ sensitive, value }) => (sensitive ? leaves(value) : [])));
+    secrets.add(sensitiveLeaves(outputs));
     const summary = afterApply(reviewed.summary, { outputs, warnings, mask: (text) => secrets.mask(text) });
     const done = { ...reviewed, summary };
 
@@ -71,11 +72,7 @@ async function recordApply(job: Job, planned: Planned, done: Review, state: Stat
     }
   }
 
-  const build = currentBuild()?.key;
-  const earlier = run.index.entries.some(
-    (entry) => build !== undefined && entry.kind !== 'failed' && [entry.build, entry.reusedBy].includes(build),
-  );
-  if (earlier && !sameOutputs) say(CACHE_REMEDIES, 'yellow');
+  if (!sameOutputs && hasEarlierVersion(run.index, currentBuild()?.key)) say(CACHE_REMEDIES, 'yellow');
   return recordAs(job, 'apply', done, outputs, { state: state ? stateLeft(state) : 'gone', plan: planned.saved?.id });
 }
 

@@ -1,5 +1,6 @@
 import type { Environment, Workspace } from '../../backend/environment.ts';
 import type { PutSettings, Variables } from '../../config/settings.ts';
+import type { Secrets } from '../../log/secrets.ts';
 import type { Release } from '../../terraform/engine.ts';
 import type { Inputs } from '../../workdir/inputs.ts';
 import type { Run } from './run.ts';
@@ -14,6 +15,6 @@ export interface Job {
   run: Run;
   /** What Terraform gets beyond `env`. */
   env: Variables;
-  /** Credentials and sensitive variables: the secrets that the pipeline gave. */
-  given: string[];
+  /** What no output in the reply may hold: credentials, and the sensitive values of variables and resources. */
+  unshown: Secrets;
 }

@@ -4,6 +4,7 @@ import type { Reply } from '../../concourse/version.ts';
 import { putSettings } from '../../config/put.ts';
 import type { JsonObject } from '../../formats/json.ts';
 import { say, warn } from '../../log/log.ts';
+import { Secrets } from '../../log/secrets.ts';
 import { engineRelease } from '../../terraform/engine.ts';
 import { sshEnvironment } from '../../terraform/ssh.ts';
 import { readInputs } from '../../workdir/inputs.ts';
@@ -57,6 +58,6 @@ async function settle(request: JsonObject, root: string): Promise<Job> {
     workspace: await environment.workspace(settings.lockTimeoutMs),
     run: new Run(environment),
     env: { ...(await sshEnvironment(settings)), ...buildVariables(), TF_VAR_env_name: environment.name },
-    given: [...settings.source.credentials],
+    unshown: new Secrets().add(settings.source.credentials),
   };
 }

@@ -11,7 +11,7 @@ import type { Job } from './job.ts';
 import type { Review } from './review.ts';
 
 export function makeRecord(
-  { environment, release, given }: Job,
+  { environment, release, unshown }: Job,
   kind: 'plan' | 'apply' | 'destroy',
   { summary, planText }: Omit<Review, 'planJson'>,
   outputs: Outputs,
@@ -20,7 +20,7 @@ export function makeRecord(
     engine: release.label,
     build: currentBuild()?.key,
     outputs,
-    masked: leakingOutputs(outputs, given),
+    masked: leakingOutputs(outputs, unshown),
     summary: toJson(summary, 2),
     markdown: toMarkdown(summary, { envName: environment.name, kind }),
     planText,

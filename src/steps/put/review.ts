@@ -4,7 +4,7 @@ import { Failure } from '../../failure.ts';
 import { printable, relay, say, secrets } from '../../log/log.ts';
 import { parsePlan } from '../../review/plan.ts';
 import { protectedChanges } from '../../review/protect.ts';
-import { sensitiveValues } from '../../review/sensitive.ts';
+import { sensitiveAtSource, sensitiveValues } from '../../review/sensitive.ts';
 import { summarise } from '../../review/summarise.ts';
 import type { Summary } from '../../review/summary.ts';
 import { toTerminal } from '../../review/terminal.ts';
@@ -37,6 +37,7 @@ export async function review(
   const plan = parsePlan(planJson);
   // Terraform masks an attribute that is marked, but not a provider's copy of it in another.
   secrets.add(sensitiveValues(plan));
+  job.unshown.add(sensitiveAtSource(plan));
   const mask = (text: string): string => secrets.mask(text);
   relay(coloured);
   const summary = summarise(plan, { warnings, outputsBefore: state?.outputs ?? {}, mask });

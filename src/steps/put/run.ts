@@ -134,15 +134,11 @@ export class Run {
   }
 
   async #renew(): Promise<void> {
+    const seen = new Date().toISOString();
     const buildName = currentBuild()?.name;
     this.index = await this.#environment.history.update((index) => {
       if (this.#phase === 'ending' || this.#phase === 'unmarked') return index;
-      return withMark(index, {
-        id: this.#id,
-        seen: new Date().toISOString(),
-        applying: this.#phase === 'applying',
-        buildName,
-      });
+      return withMark(index, { id: this.#id, seen, applying: this.#phase === 'applying', buildName });
     });
   }
 }

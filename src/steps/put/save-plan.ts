@@ -64,6 +64,7 @@ export async function savePlan(
     ...facts,
     speculative: speculative || undefined,
     destroy: destroy || undefined,
+    apart: job.settings.plansOnly || undefined,
   });
   const record = {
     ...makeRecord(job, 'plan', reviewed, state?.outputs ?? {}),

@@ -1,6 +1,5 @@
 import type { State } from '../../backend/environment.ts';
-import { leaves } from '../../formats/json.ts';
-import { outputValues } from '../../formats/outputs.ts';
+import { outputValues, sensitiveLeaves } from '../../formats/outputs.ts';
 import { secrets } from '../../log/log.ts';
 import { privateDir } from '../../on-exit.ts';
 import type { Binding } from '../../terraform/binding.ts';
@@ -31,9 +30,9 @@ export async function openSession(job: Job, state: State | undefined, preview = 
     privateDir(),
     settings.source.env,
   );
-  job.given.push(...variables.secrets);
+  job.unshown.add(variables.secrets);
   secrets.add(variables.secrets);
-  secrets.add(Object.values(outputs).flatMap(({ sensitive, value }) => (sensitive ? leaves(value) : [])));
+  secrets.add(sensitiveLeaves(outputs));
 
   const binding = await workspace.bind(state, preview);
   prepareDirectory(inputs.dir, binding);
