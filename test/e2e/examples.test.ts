@@ -6,7 +6,7 @@ import type { Build } from '../support/pipeline/build.ts';
 import { example, examplesDir, release } from '../support/pipeline/example.ts';
 import { run } from '../support/process.ts';
 import { resource } from '../support/resource.ts';
-import { repoRoot } from '../support/scratch.ts';
+import { repoRoot, scratchDir } from '../support/scratch.ts';
 import { toolEnv } from '../support/tools.ts';
 
 type Example = ReturnType<typeof example> & { bucket: Bucket };
@@ -125,4 +125,13 @@ describe.for(readdirSync(examplesDir).filter((name) => /\.ya?ml$/.test(name)))('
     const { stdout, log } = await run(command, ['validate', file], { cwd: examplesDir, env: toolEnv() });
     expect(stdout + log).not.toMatch(/warning|\.yml:\d/i);
   });
+});
+
+test("the README's pipeline deploys, and loads the outputs", async () => {
+  const [, yaml] = /```yaml\n(.*?)```/s.exec(readFileSync(join(repoRoot, 'README.md'), 'utf8'))!;
+  const bucket = await freshBucket();
+  const { pipeline } = example(join(scratchDir('readme', { 'pipeline.yml': yaml! }), 'pipeline.yml'), bucket);
+  const builds = await pipeline.settle();
+  expect(outcomes(builds)).toEqual(['deploy']);
+  expect(JSON.parse(builds[0]!.artifacts.read('staging/metadata.json')).url).toBe('https://staging.example.com');
 });

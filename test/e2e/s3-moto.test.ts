@@ -4,7 +4,7 @@ import { startMoto, type Moto } from '../support/moto.ts';
 import type { Seen } from '../support/proxy.ts';
 import { resource, type ResourceOptions } from '../support/resource.ts';
 import { scratchDir } from '../support/scratch.ts';
-import { both, bySender, files, record, roundTrip, signerOf, withoutKeys } from '../unit/s3/round-trip.ts';
+import { both, bySender, files, record, roundTrip, signerOf, withoutKeys } from '../support/s3-round-trip.ts';
 
 let moto: Moto;
 beforeAll(async () => void (moto = await startMoto()));

@@ -4,8 +4,8 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { backendConfig } from '../support/backend-config.ts';
 import { freshBucket, startMinio } from '../support/minio.ts';
 import { resource, type ResourceOptions } from '../support/resource.ts';
-import { files, roundTrip } from '../unit/s3/round-trip.ts';
-import { forwardProxy, proxiedHost, startTlsMinio, type TlsMinio } from '../unit/s3/servers.ts';
+import { files, roundTrip } from '../support/s3-round-trip.ts';
+import { forwardProxy, proxiedHost, startTlsMinio, type TlsMinio } from '../support/s3-servers.ts';
 
 let minio: TlsMinio;
 beforeAll(async () => void (minio = await startTlsMinio()));

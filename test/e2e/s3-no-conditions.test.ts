@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import type { Action } from '../support/proxy.ts';
 import { resource } from '../support/resource.ts';
-import { files, record } from '../unit/s3/round-trip.ts';
+import { files, record } from '../support/s3-round-trip.ts';
 
 const conditions = ['if-match', 'if-none-match'];
 

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { freshBucket, sharedMinio } from '../support/minio.ts';
 import { resource } from '../support/resource.ts';
 import { scratchDir } from '../support/scratch.ts';
-import { both, bySender, files, record, roundTrip, signerOf, withoutKeys } from '../unit/s3/round-trip.ts';
+import { both, bySender, files, record, roundTrip, signerOf, withoutKeys } from '../support/s3-round-trip.ts';
 
 test.each([
   ['team/envs', 'staging', 'team/envs/staging/net/main.tfstate'],

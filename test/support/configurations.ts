@@ -33,3 +33,14 @@ export const main = (text: string) => ({ 'src/main.tf': text });
 
 /** A reply's metadata by name. */
 export const shown = ({ metadata }: Reply) => Object.fromEntries(metadata.map(({ name, value }) => [name, value]));
+
+/** Creates `made`, then logs "waiting" and waits until the file `go` exists. */
+export const slow = main(`
+resource "terraform_data" "made" {}
+resource "terraform_data" "slow" {
+  depends_on = [terraform_data.made]
+  provisioner "local-exec" { command = "echo waiting; until [ -e go ]; do sleep 0.1; done" }
+}
+output "made" { value = "yes" }
+`);
+export const WAITING = '(local-exec): waiting';

@@ -15,7 +15,10 @@ export async function laptop(workspace: Workspace, files: Files, args: string[])
   const dir = scratchDir('laptop', { ...files, 'laptop_override.tf.json': JSON.stringify(backend) });
   const env = { ...toolEnv(workspace.engine), TF_INPUT: '0', TF_VAR_env_name: workspace.name };
   const terraform = (...command: string[]) => run(engines[workspace.engine].binary, command, { cwd: dir, env });
-  await terraform('init');
+  // An old pg backend has no default workspace to start in.
+  await terraform('init').catch(() =>
+    run(engines[workspace.engine].binary, ['init'], { cwd: dir, env: { ...env, TF_WORKSPACE: workspace.name } }),
+  );
   if (workspace.name !== 'default') {
     await terraform('workspace', 'select', workspace.name).catch(() => terraform('workspace', 'new', workspace.name));
   }

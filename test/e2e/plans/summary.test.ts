@@ -1,6 +1,8 @@
+import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { main, shown } from '../../support/configurations.ts';
 import { resource } from '../../support/resource.ts';
+import { repoRoot } from '../../support/scratch.ts';
 
 const files = {
   'src/settings.txt': 'size = large',
@@ -51,6 +53,8 @@ describe.each(['terraform-1.5.7', 'terraform', 'opentofu'] as const)('%s', (engi
     expect(summary.warnings.filter((warning) => warning.includes('Only release 1 is approved.'))).toHaveLength(1);
     expect(got.json('metadata')).toEqual({ known: '1', later: '1' });
     expect(got.file('summary.md')).toContain('module.server.terraform_data.vm[0]');
+    if (engine === 'terraform')
+      expect(readFileSync(`${repoRoot}/docs/recipes.md`, 'utf8')).toContain(got.file('summary.md'));
     expect(got.file('plan.txt')).toContain('must be replaced');
     expect(got.file('plan.txt')).not.toContain('\x1b');
     expect(plan.log.slice(plan.log.lastIndexOf('Plan:'))).toMatch(/\[31m.*2 to replace|2 to replace[^]*\[31m/);

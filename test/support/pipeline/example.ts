@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import type { Bucket } from '../minio.ts';
 import { repoRoot } from '../scratch.ts';
 import { Pipeline, type PipelineOptions } from './pipeline.ts';
@@ -19,7 +19,7 @@ export function example(file: string, bucket: Bucket, { onLog }: Pick<PipelineOp
     time: new FolderResource(),
     slack: new FolderResource(),
   };
-  const pipeline = new Pipeline(readFileSync(join(examplesDir, file), 'utf8'), {
+  const pipeline = new Pipeline(readFileSync(resolve(examplesDir, file), 'utf8'), {
     types: { terraform: executables({ backendConfig, withProviders: false }), ...fakes },
     vars: {
       repo_uri: 'https://git.example.com/infrastructure.git',

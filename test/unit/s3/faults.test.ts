@@ -10,7 +10,7 @@ import { SdkBucket } from '../../../src/backend/s3/sdk-bucket.ts';
 import { Transport } from '../../../src/backend/s3/transport.ts';
 import type { JsonObject } from '../../../src/formats/json.ts';
 import { freePort, until } from '../../support/wait.ts';
-import { proxiedHost, serve } from './servers.ts';
+import { proxiedHost, serve } from '../../support/s3-servers.ts';
 import { configFor, isolateEnvironment } from './settings.ts';
 
 isolateEnvironment();

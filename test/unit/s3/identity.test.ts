@@ -4,7 +4,7 @@ import { expect, test, vi } from 'vitest';
 import { openBackendBucket } from '../../../src/backend/s3/open.ts';
 import type { JsonObject } from '../../../src/formats/json.ts';
 import { scratchDir } from '../../support/scratch.ts';
-import { serve } from './servers.ts';
+import { serve } from '../../support/s3-servers.ts';
 import { isolateEnvironment } from './settings.ts';
 
 isolateEnvironment();

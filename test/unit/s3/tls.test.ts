@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { openBackendBucket } from '../../../src/backend/s3/open.ts';
 import type { JsonObject } from '../../../src/formats/json.ts';
-import { forwardProxy, proxiedHost, startTlsMinio, type TlsMinio } from './servers.ts';
+import { forwardProxy, proxiedHost, startTlsMinio, type TlsMinio } from '../../support/s3-servers.ts';
 import { configFor, isolateEnvironment } from './settings.ts';
 
 isolateEnvironment();

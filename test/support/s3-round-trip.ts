@@ -1,7 +1,7 @@
 import { expect, onTestFinished } from 'vitest';
-import type { S3Server } from '../../support/backend-config.ts';
-import { startProxy, type Rule, type Seen } from '../../support/proxy.ts';
-import type { Resource } from '../../support/resource.ts';
+import type { S3Server } from './backend-config.ts';
+import { startProxy, type Rule, type Seen } from './proxy.ts';
+import type { Resource } from './resource.ts';
 
 export const files = {
   'src/main.tf': 'variable "word" { default = "hello" }\noutput "word" { value = var.word }\n',

@@ -6,10 +6,10 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { CreateBucketCommand, S3Client } from '@aws-sdk/client-s3';
 import { onTestFinished } from 'vitest';
-import { run, startProcess } from '../../support/process.ts';
-import { scratchDir } from '../../support/scratch.ts';
-import { tool } from '../../support/tools.ts';
-import { freePort, until } from '../../support/wait.ts';
+import { run, startProcess } from './process.ts';
+import { scratchDir } from './scratch.ts';
+import { tool } from './tools.ts';
+import { freePort, until } from './wait.ts';
 
 /** Go sends no request for a loopback address through a proxy, so proxied tests name a host that only the proxy knows. */
 export const proxiedHost = 'store.invalid';

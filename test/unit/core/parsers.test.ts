@@ -1,0 +1,124 @@
+import { readFileSync } from 'node:fs';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { sideAddresses } from '../../../src/backend/http-addresses.ts';
+import { parseRequest } from '../../../src/concourse/request.ts';
+import { Failure } from '../../../src/failure.ts';
+import { jsonMembers } from '../../../src/formats/json-members.ts';
+import { parseJson, toJson } from '../../../src/formats/json.ts';
+import { parseState, stateHeader } from '../../../src/formats/state.ts';
+import { parseIndex } from '../../../src/history/history-index.ts';
+import { Secrets } from '../../../src/log/secrets.ts';
+import { lockFailure } from '../../../src/terraform/lock.ts';
+import { repoRoot } from '../../support/scratch.ts';
+
+const seeded = { seed: 5, numRuns: 400 };
+const objects = fc.dictionary(fc.stringMatching(/^[a-z_]{1,8}$/), fc.jsonValue({ stringUnit: 'binary' }));
+
+/** The text with a part cut out, and another put in. */
+const mangled = (text: string) =>
+  fc
+    .tuple(fc.nat(text.length), fc.nat(30), fc.string({ maxLength: 4 }))
+    .map(([at, cut, put]) => text.slice(0, at) + put + text.slice(at + cut));
+
+function parsesOrRefuses(parse: () => unknown) {
+  try {
+    return parse();
+  } catch (error) {
+    expect(error).toBeInstanceOf(Failure);
+    expect(error.message).not.toContain('hunter2');
+    return undefined;
+  }
+}
+
+test('a request comes back as it was sent, and a mangled one is refused without being quoted', () => {
+  fc.assert(
+    fc.property(
+      objects,
+      (value) => void expect(toJson(parseRequest(Buffer.from(JSON.stringify(value))))).toBe(JSON.stringify(value)),
+    ),
+    seeded,
+  );
+  const request = '{"source": {"secret_key": "hunter2", "n": [1.10, {"a": null}]}}';
+  fc.assert(
+    fc.property(mangled(request), (text) => void parsesOrRefuses(() => parseRequest(Buffer.from(text)))),
+    seeded,
+  );
+  expect(toJson(parseRequest(Buffer.from('\ufeff{"a": 1.10}', 'utf16le')))).toBe('{"a":1.10}');
+});
+
+test.each([
+  '{"__proto__":{"plan_only":true},"a":1}',
+  '{"isLosslessNumber":true,"a":1}',
+  '{"toJSON":1,"b":[{"__proto__":2}]}',
+])('keys that mean something to JavaScript are plain data in %s', (text) => expect(toJson(parseJson(text))).toBe(text));
+
+test('a mangled index is refused, or is whole and names no file outside its folder', () => {
+  const folder = `${repoRoot}/test/fixtures/history-1/bucket.json`;
+  const stored = JSON.parse(readFileSync(folder, 'utf8'))[
+    'concourse-history/env:/staging/terraform.tfstate/index.json'
+  ];
+  fc.assert(
+    fc.property(mangled(Buffer.from(stored, 'base64').toString()), (text) => {
+      const index = parsesOrRefuses(() => parseIndex(Buffer.from(text), 'index'));
+      if (index) expect(index).toEqual(JSON.parse(text));
+      for (const { id } of index?.entries ?? []) expect(id).toMatch(/^[0-9a-f]{16}$/);
+    }),
+    seeded,
+  );
+});
+
+test("an object's members are found unparsed, also in its start alone", () => {
+  fc.assert(
+    fc.property(objects, fc.constantFrom(0, 2), fc.nat(), (value, indent, cut) => {
+      const json = Buffer.from(JSON.stringify(value, null, indent));
+      const parsed = ({ members }) => [...members].map(([name, text]) => [name, JSON.stringify(JSON.parse(text))]);
+      const all = Object.entries(value).map(([name, member]) => [name, JSON.stringify(member)]);
+      expect(parsed(jsonMembers(json))).toEqual(all);
+      const start = jsonMembers(json.subarray(0, cut % json.length));
+      expect([start.whole, parsed(start)]).toEqual([false, all.slice(0, start.members.size)]);
+    }),
+    seeded,
+  );
+});
+
+test("a state's header is its own, not an output's; Terraform 0.11's outputs are found", () => {
+  expect(stateHeader(Buffer.from('{"outputs": {"serial": 9, "lineage": "x"}, "resou'))).toBeUndefined();
+  const modules = [
+    { path: ['root', 'm'], outputs: { a: { value: 1 } } },
+    { path: ['root'], outputs: { b: { value: 2 } } },
+  ];
+  const state = parseState(Buffer.from(JSON.stringify({ version: 3, serial: 1, lineage: 'l', modules })), 'state');
+  expect(state).toMatchObject({ serial: '1', blank: false, outputs: { b: { value: 2 } } });
+});
+
+test('no secret survives masking, however secrets overlap', () => {
+  const word = (minLength: number) => fc.string({ unit: fc.constantFrom('a', 'b', '.', '\\', '(', '"'), minLength });
+  fc.assert(
+    fc.property(fc.array(word(6), { minLength: 1 }), fc.array(word(0)), (values, fillers) => {
+      const text = values.map((value, n) => (fillers[n] ?? '') + value).join('');
+      const masked = new Secrets().add(values).mask(text);
+      for (const value of values) expect(masked).not.toContain(value);
+    }),
+    seeded,
+  );
+  expect(new Secrets().add(['short', 'line one\nline "two"']).mask('short line \\"two\\"!')).toBe('short <sensitive>!');
+});
+
+test("a lock's age is read from Terraform's description", () => {
+  const text =
+    '│ Lock Info:\n│   ID:        abc\n│   Who:       ci@host\n│   Created:   2030-01-01 10:00:00.5 +0000 UTC\n';
+  expect(lockFailure(text, new Date('2030-01-01T10:30:00Z'))?.message).toMatch(
+    /ci@host, and has been for 30 min.*\n.*"abc"/,
+  );
+  expect(lockFailure('Error: something else')).toBeUndefined();
+});
+
+test.each([
+  ['https://h/state/app', 'https://h/state/app/lock', 'https://h/state/p-app', 'https://h/state/p-app/lock'],
+  ['https://h/app/app/?a=1', 'https://h/locks/v1/app', 'https://h/app/p-app/?a=1', 'https://h/locks/v1/p-app'],
+  ['https://h/app', 'https://h/lock', 'https://h/p-app', ''],
+  ['https://h', 'https://h/lock', 'https://h/p-default', 'https://h/p-default/lock'],
+])('the history of %s, locked at %s, has addresses of its own', (address, lock_address, side, sideLock) => {
+  expect(sideAddresses({ address, lock_address }, {}, 'p-')).toMatchObject({ address: side, lock_address: sideLock });
+});
