@@ -61,4 +61,6 @@ RUN mkdir -p /opt/resource \
  && cd /usr/local/lib/terraform-resource/bin \
  && ln -s "$PWD/check" "$PWD/in" "$PWD/out" /opt/resource/ \
  && ln -s "$PWD/check" "$PWD/in" "$PWD/out" "$PWD/terraform-resource" /usr/local/bin/
+# Provisioners' ssh checks no host keys, as in the old resource. For modules, known_hosts overrides this.
+RUN printf 'StrictHostKeyChecking no\nLogLevel ERROR\n' > /etc/ssh/ssh_config.d/concourse.conf
 CMD ["terraform-resource", "--help"]
