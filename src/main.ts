@@ -6,9 +6,12 @@ import { say } from './log/log.ts';
 
 const SIGNALS = ['SIGTERM', 'SIGINT', 'SIGHUP'] as const;
 
+/** A put that has begun has state to save when it is signalled. Anything else just ends. */
+let windsDown = false;
+
 /** The one catch: whatever goes wrong ends as one message and a non-zero exit. */
-export function main(work: () => Promise<string>, onSignal: 'exit' | 'windDown' = 'exit'): void {
-  for (const signal of SIGNALS) process.on(signal, onSignal === 'exit' ? () => process.exit(1) : abort);
+export function main(work: () => Promise<string>): void {
+  for (const signal of SIGNALS) process.on(signal, () => (windsDown ? abort() : process.exit(1)));
   // Concourse may stop reading the log while an aborted put still has state to save.
   process.stderr.on('error', () => undefined);
 
@@ -28,5 +31,9 @@ function exit(code: typeof process.exitCode): void {
 
 /** Runs a step of Concourse's protocol: a request on stdin, a reply on stdout. */
 export function serve(step: (request: JsonObject) => Promise<unknown>, onSignal?: 'windDown'): void {
-  main(async () => `${JSON.stringify(await step(await readRequest()))}\n`, onSignal);
+  main(async () => {
+    const request = await readRequest();
+    windsDown = onSignal === 'windDown';
+    return `${JSON.stringify(await step(request))}\n`;
+  });
 }

@@ -6,8 +6,9 @@ import type { Backend } from './environment.ts';
 export async function openBackend(source: Source): Promise<Backend> {
   secrets.add(source.credentials);
   const settings = source.backend;
-  if (settings.kind === 'storage')
+  if (settings.kind === 'storage') {
     return (await import('./storage-backend.ts')).storageBackend(source, settings.storage);
+  }
 
   const backend =
     settings.type === 's3'

@@ -20,8 +20,9 @@ export function otherBackend(source: Source, { type, config }: BackendSettings):
     if (name.startsWith(sidePrefix)) {
       throw new Failure(`env_name: workspaces that start with "${sidePrefix}" hold the history. Choose another name.`);
     }
-    if (type !== 'http')
+    if (type !== 'http') {
       return { main: slot(name), side: slot(sidePrefix + name), oldPlan: slot(oldPlanWorkspace(name)) };
+    }
     if (name !== 'default') {
       throw new Failure(
         `env_name: the http backend has no workspaces, so it cannot hold "${name}". Use env_name: default.`,

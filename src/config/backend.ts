@@ -30,8 +30,9 @@ export function readBackend(source: SourceKeys, params: AccessKeys, findings: Fi
   }
 
   const reason = refusedBackends.get(type);
-  if (reason)
+  if (reason) {
     findings.refuse(typePath, `cannot be \`${type}\`: ${reason}. Use a backend such as \`s3\`, \`gcs\` or \`pg\`.`);
+  }
   if (!type) {
     const others = [
       ['params', 'backend_type'],

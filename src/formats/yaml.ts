@@ -82,8 +82,9 @@ class Resolver {
     if (this.#aliases > limits.yamlAliases) {
       this.#fail(line, `aliases expand more than the limit of ${limits.yamlAliases} times. Use fewer.`);
     }
-    if (this.#size > limits.inputFileBytes)
+    if (this.#size > limits.inputFileBytes) {
       this.#fail(line, 'aliases expand past the size limit of a file. Use fewer.');
+    }
     if (this.#deepest > limits.nesting) this.#fail(line, TOO_DEEP);
     return anchor.node;
   }

@@ -33,8 +33,9 @@ export async function capture({ program, args, env, cwd }: Command, input = ''):
   const bounds = { maxBuffer, timeout: CAPTURE_TIMEOUT_MS };
   const result = await execa(program, args, { ...options, ...bounds, env, cwd, input, encoding: 'buffer' });
   requireStarted(program, result.code);
-  if (result.isMaxBuffer)
+  if (result.isMaxBuffer) {
     throw tooLarge(`The output of ${program} ${args[0] ?? ''}`, maxBuffer, 'Split the configuration.');
+  }
   const stderr = result.timedOut ? 'It gave no answer in time.' : Buffer.from(result.stderr).toString();
   return { ok: !result.failed, stdout: Buffer.from(result.stdout), stderr };
 }

@@ -18,8 +18,9 @@ export function textOf(node: YamlNode | undefined): string | undefined {
 export function valueOf(node: YamlNode | undefined): Json {
   if (!node || isNull(node)) return null;
   if (node.kind === 'list') return node.items.map(valueOf);
-  if (node.kind === 'map')
+  if (node.kind === 'map') {
     return Object.fromEntries([...node.entries].map(([key, { value }]) => [key, valueOf(value)]));
+  }
   if (!node.plain) return node.text;
   return booleanOf(node.text) ?? (/^[+-]?\d+(\.\d+)?$/.test(node.text) ? Number(node.text) : node.text);
 }

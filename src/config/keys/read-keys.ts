@@ -49,8 +49,9 @@ function readValue(field: z.core.$ZodType, raw: Json, path: Path, findings: Find
   switch (def.type) {
     case 'optional':
       // A map of unset keys is itself unset, as an empty `storage` is to the old resource.
-      if (def.innerType._zod.def.type === 'object' && isObject(raw) && Object.values(raw).every(isUnset))
+      if (def.innerType._zod.def.type === 'object' && isObject(raw) && Object.values(raw).every(isUnset)) {
         return undefined;
+      }
       return readValue(def.innerType, raw, path, findings);
     case 'object':
       return readKeys(schema as z.core.$ZodObject, raw, path, places.other, findings);

@@ -3,9 +3,9 @@ import { currentBuild } from '../../concourse/build.ts';
 import type { Reply } from '../../concourse/version.ts';
 import { Failure, messageOf } from '../../failure.ts';
 import { toJson } from '../../formats/json.ts';
-import { type Outputs, sensitiveLeaves } from '../../formats/outputs.ts';
+import { sensitiveLeaves } from '../../formats/outputs.ts';
 import { addressesOf } from '../../formats/state.ts';
-import { type Outcome, sameApply } from '../../history/append.ts';
+import { sameApply } from '../../history/append.ts';
 import { recordFile } from '../../history/files.ts';
 import { hasEarlierVersion } from '../../history/links.ts';
 import { printRecord } from '../../history/record.ts';
@@ -30,17 +30,11 @@ export async function conclude(job: Job, planned: Planned, reviewed: Review, war
     const done = { ...reviewed, summary };
 
     // A destroy with targets leaves an environment, and so is an apply.
-    if (planned.destroy && (!state || addressesOf(state).length === 0)) {
-      const removed = await job.workspace.remove().catch(cleanUpFailed('The empty workspace could not be deleted.'));
-      return await recordAs(
-        job,
-        'destroy',
-        done,
-        {},
-        { state: removed || !state ? 'gone' : stateLeft(state), plan: planned.saved?.id },
-      );
+    if (!planned.destroy || (state && addressesOf(state).length > 0)) {
+      return await recordApply(job, planned, done, state);
     }
-    return await recordApply(job, planned, done, state);
+    const removed = await job.workspace.remove().catch(cleanUpFailed('The empty workspace could not be deleted.'));
+    return await recordAs(job, 'destroy', done, removed ? undefined : state, planned.saved?.id);
   } catch (error) {
     throw new Failure(
       `The apply succeeded and the state is saved, but the version could not be recorded. ${messageOf(error)}\n` +
@@ -52,7 +46,7 @@ export async function conclude(job: Job, planned: Planned, reviewed: Review, war
 export async function concludeAbsent(job: Job, plan?: string): Promise<Reply> {
   await removeOldPlan(job);
   const done = { summary: emptySummary(false, [ABSENT]), planText: `${ABSENT}\n` };
-  return recordAs(job, 'destroy', done, {}, { state: 'gone', plan });
+  return recordAs(job, 'destroy', done, undefined, plan);
 }
 
 async function recordApply(job: Job, planned: Planned, done: Review, state: State | undefined): Promise<Reply> {
@@ -73,22 +67,21 @@ async function recordApply(job: Job, planned: Planned, done: Review, state: Stat
   }
 
   if (!sameOutputs && hasEarlierVersion(run.index, currentBuild()?.key)) say(CACHE_REMEDIES, 'yellow');
-  return recordAs(job, 'apply', done, outputs, { state: state ? stateLeft(state) : 'gone', plan: planned.saved?.id });
+  return recordAs(job, 'apply', done, state, planned.saved?.id);
 }
 
 async function recordAs(
   job: Job,
   kind: 'apply' | 'destroy',
   done: Omit<Review, 'planJson'>,
-  outputs: Outputs,
-  outcome: Pick<Outcome, 'state' | 'plan'>,
+  state: State | undefined,
+  plan: string | undefined,
 ): Promise<Reply> {
-  const { serial, lineage } =
-    kind === 'apply' && typeof outcome.state === 'object' ? outcome.state : { serial: undefined, lineage: undefined };
+  const { serial, lineage, outputs = {} }: Partial<State> = kind === 'apply' && state ? state : {};
   const entry = newEntry({ kind, changed: done.summary.changed, headline: headline(done.summary), serial, lineage });
   const record = makeRecord(job, kind, done, outputs);
   await job.environment.history.write({ [recordFile(entry.id)]: printRecord(record) });
-  const recorded = await job.run.record({ entry, ...outcome });
+  const recorded = await job.run.record({ entry, state: state ? stateLeft(state) : 'gone', plan });
   logSummary(job, done.summary, kind);
   return replyFor(job, recorded, record);
 }

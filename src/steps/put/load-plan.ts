@@ -37,9 +37,14 @@ export async function loadPlan(
   if (version) requirePlanVersion(version, envName);
 
   const mayBeOld = version ? !version.revision : !pendingPlan(run.index);
-  const old = mayBeOld ? await environment.oldPlan() : undefined;
-  if (old && (version?.plan_checksum ?? sha256(old.planFile)) === sha256(old.planFile))
+  // Once there is a history, a policy that hides the old resource's workspace must not fail a retry.
+  const unlessRetry = (error: unknown): undefined => {
+    if (run.index.entries.length === 0) throw error;
+  };
+  const old = mayBeOld ? await environment.oldPlan().catch(unlessRetry) : undefined;
+  if (old && (version?.plan_checksum ?? sha256(old.planFile)) === sha256(old.planFile)) {
     return fromOld(job, old, destroy);
+  }
 
   const { plan, appliedBy } = choosePlan(run.index, { envName, destroy, version, stateDigest: state?.digest });
   if (appliedBy) return { appliedBy };

@@ -26,8 +26,9 @@ export async function put(request: JsonObject, root: string): Promise<Reply> {
     if (await workspace.unlock(forceUnlock)) say(`Released the lock ${forceUnlock}. Remove force_unlock from the put.`);
     else warn(`force_unlock: no lock with the ID ${forceUnlock} was released. If it is gone, remove the line.`);
   }
-  if (operation.kind === 'plan' && operation.speculative)
+  if (operation.kind === 'plan' && operation.speculative) {
     return savePlan(job, operation, await environment.state.read());
+  }
 
   try {
     await Promise.all([run.mark(), operation.kind === 'plan' || workspace.requireWritable()]);

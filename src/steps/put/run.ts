@@ -52,8 +52,9 @@ export class Run {
     for (let waiting = false; Date.now() - since < timeoutMs; waiting = true) {
       const ahead = runAhead(this.index, this.#id, new Date());
       if (!ahead) return;
-      if (!waiting)
+      if (!waiting) {
         say(`Waiting for ${ahead.buildName ?? 'another put'}, which is working on ${this.#environment.name}.`);
+      }
       await sleep(Math.min(2000, 200 + (Date.now() - since) / 20));
       stopIfAborted();
       this.index = await this.#environment.history.index();

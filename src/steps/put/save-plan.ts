@@ -17,11 +17,11 @@ import { watchFiles } from '../../workdir/made-files.ts';
 import { LOCK_FILE, placeOverrides } from '../../workdir/prepare.ts';
 import { importMissing } from './imports.ts';
 import type { Job } from './job.ts';
+import { ABSENT, keptChanging, REPLANS } from './messages.ts';
 import { makeRecord, replyFor } from './record.ts';
 import { logSummary, makePlan, review } from './review.ts';
 import { newEntry } from './run.ts';
 import { openSession } from './session.ts';
-import { ABSENT, keptChanging, REPLANS } from './messages.ts';
 
 /** `plan_only`. */
 export async function savePlan(
