@@ -1,3 +1,4 @@
+import { unicodeEscape } from '../log/escape.ts';
 import { tokens, type Token } from './hcl-tokens.ts';
 
 const ESCAPES: Record<string, string> = { n: '\n', r: '\r', t: '\t' };
@@ -26,8 +27,6 @@ export function literals(expression: string): string[] {
 
 /** A string literal that Terraform reads as exactly `text`: never as a template. */
 export function quoted(text: string): string {
-  const escaped = text
-    .replace(/["\\]/g, '\\$&')
-    .replace(/\p{Cc}|[$%](?=\{)/gu, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  const escaped = text.replace(/["\\]/g, '\\$&').replace(/\p{Cc}|[$%](?=\{)/gu, unicodeEscape);
   return `"${escaped}"`;
 }

@@ -1,3 +1,4 @@
+import { unicodeEscape } from '../log/escape.ts';
 import { isObject, type Json, leaves, toJson } from './json.ts';
 
 export interface Output {
@@ -22,8 +23,7 @@ export function outputValues(outputs: Outputs): Record<string, Json> {
 
 /** As `terraform output -json` prints them, with Go's escapes. */
 export function printOutputs(outputs: Outputs): string {
-  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return `${toJson(outputs, 2).replace(/[<>&\u2028\u2029]/g, escape)}\n`;
+  return `${toJson(outputs, 2).replace(/[<>&\u2028\u2029]/g, unicodeEscape)}\n`;
 }
 
 export function sensitiveLeaves(outputs: Outputs): string[] {

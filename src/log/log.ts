@@ -1,3 +1,4 @@
+import { unicodeEscape } from './escape.ts';
 import { Secrets } from './secrets.ts';
 
 const colours = { red: 31, green: 32, yellow: 33, cyan: 36, bold: 1 } as const;
@@ -9,9 +10,7 @@ export const secrets = new Secrets();
 /** Makes control characters visible, so that a value cannot steer the terminal. */
 export function printable(text: string): string {
   // eslint-disable-next-line no-control-regex
-  return text.replace(/[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, (character) => {
-    return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  });
+  return text.replace(/[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, unicodeEscape);
 }
 
 /** One of our own lines in the build log. */

@@ -22,10 +22,14 @@ const MODULE_FILE = /^[^.].*\.(tf|tofu)(\.json)?$/;
 const OVERRIDE_FILE = /(^|_)override\.(tf|tofu)(\.json)?$/;
 const AUTO_VAR_FILE = /(^terraform|\.auto)\.tfvars(\.json)?$/;
 
+export function isConfiguration(name: string): boolean {
+  return MODULE_FILE.test(name);
+}
+
 /** What the root module declares. A file that cannot be read is passed over: Terraform reports it better. */
 export function readDeclarations(dir: string): Declarations {
   const names = readdirSync(dir).sort();
-  const moduleFiles = names.filter((name) => MODULE_FILE.test(name));
+  const moduleFiles = names.filter(isConfiguration);
   const overrides = moduleFiles.filter((name) => OVERRIDE_FILE.test(name));
   const variables = new Map<string, Declaration>();
   let encrypted = false;

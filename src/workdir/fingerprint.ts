@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { sha256 } from '../formats/digest.ts';
 import { BACKEND_FILE } from '../terraform/binding.ts';
-import { isConfiguration } from './inputs.ts';
+import { isConfiguration } from './declarations.ts';
 import { IMPORTS_FILE } from './prepare.ts';
 
 /** The digest of each configuration file, by its path from the root module. */

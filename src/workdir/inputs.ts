@@ -3,21 +3,18 @@ import { basename, join, resolve } from 'node:path';
 import type { Version } from '../concourse/version.ts';
 import type { PutSettings } from '../config/settings.ts';
 import { Failure } from '../failure.ts';
-import { readDeclarations } from './declarations.ts';
+import { type Declarations, isConfiguration, readDeclarations } from './declarations.ts';
 import { readImports } from './imports.ts';
-import { readVariables, type VariableLayer } from './variables.ts';
+import type { InputFile } from './map-file.ts';
+import type { VariableLayer } from './variable-layer.ts';
+import { readVariables } from './variables.ts';
 import { readVersion } from './version-file.ts';
-
-export interface InputFile {
-  path: string;
-  label: string;
-}
 
 /** What a put reads from its inputs, all checked before anything changes. */
 export interface Inputs {
   root: string;
   dir: string;
-  declarations: ReturnType<typeof readDeclarations>;
+  declarations: Declarations;
   variables: VariableLayer[];
   imports: Map<string, string>;
   overrides: { from: string; to: string }[];
@@ -53,10 +50,6 @@ export function readInputs(settings: PutSettings, root: string): Inputs {
     imports: readImports(files('import_files', settings.importFiles)),
     overrides: overrides.map(({ from, into }) => ({ from, to: join(into, basename(from)) })),
   };
-}
-
-export function isConfiguration(name: string): boolean {
-  return /^[^.].*\.(tf|tofu)(\.json)?$/.test(name);
 }
 
 export function findInput(root: string, key: string, written: string, kind: 'file' | 'directory'): InputFile {

@@ -8,8 +8,6 @@ import type { InputFile } from './map-file.ts';
 import { readLayer, type VariableLayer } from './variable-layer.ts';
 import { fromJson, fromYaml, leavesIn } from './variable-values.ts';
 
-export type { VariableLayer };
-
 export interface WrittenVariables {
   /** For `-var-file`, lowest precedence first. */
   files: string[];

@@ -2,7 +2,7 @@ import type { Version } from '../concourse/version.ts';
 import { Failure } from '../failure.ts';
 import { isObject } from '../formats/json.ts';
 import { readText } from '../formats/text.ts';
-import type { InputFile } from './inputs.ts';
+import type { InputFile } from './map-file.ts';
 
 export function readVersion({ path, label }: InputFile): Version {
   const text = readText(path, label);

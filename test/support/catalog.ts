@@ -38,6 +38,7 @@ export const programs = {
   psql: postgres,
   sshd: openssh,
   'ssh-keygen': openssh,
+  openssl: { conda: 'openssl', folder: 'openssl' },
   actionlint: { conda: 'actionlint', folder: 'actionlint' },
 } satisfies Record<string, Program>;
 

@@ -56,7 +56,7 @@ export async function startTlsMinio() {
   const env = { PATH: process.env.PATH, HOME: home };
   const request = 'req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test -keyout private.key -out public.crt';
   const names = `subjectAltName=IP:127.0.0.1,DNS:${proxiedHost}`;
-  await run('openssl', [...request.split(' '), '-addext', names], { cwd: home, env });
+  await run(tool('openssl'), [...request.split(' '), '-addext', names], { cwd: home, env });
 
   const address = `127.0.0.1:${await freePort()}`;
   const server = { endpoint: `https://${address}`, accessKey: 'tls-root', secretKey: 'tls-root-secret' };

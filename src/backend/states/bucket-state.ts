@@ -1,6 +1,6 @@
 import type { Source } from '../../config/settings.ts';
 import { sha256 } from '../../formats/digest.ts';
-import { isEncrypted, parseState, stateHeader } from '../../formats/state.ts';
+import { isEncrypted, parseState, type StateContent, stateHeader } from '../../formats/state.ts';
 import { limits } from '../../limits.ts';
 import type { State, StateHead } from '../environment.ts';
 import type { Bucket } from '../s3/bucket.ts';
@@ -17,7 +17,7 @@ export interface BucketState {
 export function bucketState(bucket: Bucket, source: Source, key: string): BucketState {
   const location = bucket.url(key);
 
-  async function decode(body: Buffer): Promise<ReturnType<typeof parseState>> {
+  async function decode(body: Buffer): Promise<StateContent> {
     if (!isEncrypted(body)) return parseState(body, location);
     const { decodeState } = await import('../../terraform/local-state.ts');
     return parseState(await decodeState(source, body, location), location);

@@ -2,6 +2,7 @@ import { Failure } from '../../failure.ts';
 import { FileFailure, readText } from '../../formats/text.ts';
 import { parseYaml } from '../../formats/yaml.ts';
 import { printable } from '../../log/log.ts';
+import { counted } from '../../review/wording.ts';
 import { cachedGets } from './cached-gets.ts';
 import { resourceProblems, useProblems, type Problem } from './key-problems.ts';
 import { findResources, findUses } from './pipeline.ts';
@@ -45,8 +46,4 @@ function validateText(text: string, path: string, typeNames: string[]): Validati
   const checked = `${path}: no errors in ${counted(resources.length, 'resource')} and ${counted(uses.length, 'step')}.`;
   // An anchor that many steps use is reported once.
   return { lines: [...new Set(lines), ...(ok ? [checked] : [])], ok };
-}
-
-function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
