@@ -22,6 +22,9 @@ export function engineCommand(source: Source, args: string[], cwd?: string, extr
   return { program: source.engine === 'opentofu' ? 'tofu' : 'terraform', args, env, cwd };
 }
 
+/** Much of the engine's start is garbage collection. This trades memory for it, so no provider may inherit it. */
+export const QUICK_START: Variables = { GOGC: '400' };
+
 let release: Promise<Release> | undefined;
 
 /** Asks once, and refuses an engine that is too old. */
@@ -30,7 +33,7 @@ export function engineRelease(source: Source): Promise<Release> {
 }
 
 async function askRelease(source: Source): Promise<Release> {
-  const command = engineCommand(source, ['version'], '/', { TF_CLI_ARGS: '' });
+  const command = engineCommand(source, ['version'], '/', { TF_CLI_ARGS: '', ...QUICK_START });
   const { stdout, stderr } = await capture(command);
   const [label, major, minor, patch] = /^\w+ v(\d+)\.(\d+)\.(\d+)\S*/m.exec(stdout.toString()) ?? [];
   if (!label) throw new Failure(`engine: "${command.program} version" gave no version. ${stderr.trim()}`);

@@ -6,7 +6,7 @@ import { Failure } from '../failure.ts';
 import { privateDir } from '../on-exit.ts';
 import * as args from './arguments.ts';
 import { backendArgument, type Binding } from './binding.ts';
-import { engineCommand, type Release } from './engine.ts';
+import { engineCommand, QUICK_START, type Release } from './engine.ts';
 import { lockFailure } from './lock.ts';
 import { capture, type Command, stream } from './process.ts';
 import { Report } from './report.ts';
@@ -41,7 +41,7 @@ export class Terraform {
 
   async init(): Promise<void> {
     const { settings, binding, varFiles } = this.#invocation;
-    await this.#run(args.initArguments(settings, backendArgument(binding), varFiles));
+    await this.#run(args.initArguments(settings, backendArgument(binding), varFiles), QUICK_START);
   }
 
   /** Writes `planFile`, and gives Terraform's warnings. */
@@ -95,14 +95,14 @@ export class Terraform {
     return args.hasJsonLog(this.#invocation.release) ? ['-json'] : [];
   }
 
-  #command(commandArgs: string[]): Command {
+  #command(commandArgs: string[], tuning: Variables = {}): Command {
     const { settings, dir, binding, env } = this.#invocation;
-    const extra = { ...env, ...args.redirectedFlags(settings), TF_WORKSPACE: binding.workspace };
+    const extra = { ...tuning, ...env, ...args.redirectedFlags(settings), TF_WORKSPACE: binding.workspace };
     return engineCommand(settings.source, commandArgs, dir, extra);
   }
 
-  async #run(commandArgs: string[]): Promise<Report> {
-    const { exitCode, report } = await this.#stream(this.#command(commandArgs));
+  async #run(commandArgs: string[], tuning?: Variables): Promise<Report> {
+    const { exitCode, report } = await this.#stream(this.#command(commandArgs, tuning));
     stopIfAborted();
     if (exitCode !== 0) throw lockFailure(report.text) ?? this.#failure(commandArgs[0] ?? '', report);
     return report;
