@@ -7,7 +7,7 @@ import { toTerminal } from '../../src/review/terminal.ts';
 import { chainPlan } from '../unit/review/plans.ts';
 import { printTable, whole } from './table.ts';
 
-const SIZES = [500, 5000];
+const SIZES = [500, 5000, 20_000];
 const WARM_UP = 3;
 const ROUNDS = 11;
 

@@ -23,15 +23,14 @@ test('names: the file, then a random one, then params, then source', async () =>
 });
 
 test('a random name that clashes is drawn again', async () => {
-  // The first two draws of each put are the same.
-  const dice = scratchDir('dice', {
-    'loaded.cjs':
-      'const real = Math.random; let n = 0; Math.random = () => (/random-name|randomName/.test(new Error().stack) && n++ < 2 ? 0 : real());',
-  });
-  const r = await resource({ files: app, env: { NODE_OPTIONS: `--require ${dice}/loaded.cjs` } });
-  const draw = async () => (await r.put({ generate_random_name: true })).reply.version.env_name;
-  expect(await draw()).toBe('agile-acorn');
-  expect(await draw()).not.toBe('agile-acorn');
+  // With these dice every put draws the same names, as another bucket shows.
+  const dice = scratchDir('dice', { 'loaded.cjs': 'let n = 0; Math.random = () => (++n * 0.618) % 1;' });
+  const loaded = () => resource({ files: app, env: { NODE_OPTIONS: `--require ${dice}/loaded.cjs` } });
+  const draw = async (r) => (await r.put({ generate_random_name: true })).reply.version.env_name;
+  const r = await loaded();
+  const first = await draw(r);
+  expect(await draw(await loaded())).toBe(first);
+  expect(await draw(r)).not.toBe(first);
 });
 
 test('variables: source < params < files in order, each value as it was written', async () => {
