@@ -1,9 +1,12 @@
+import { writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { main, slow, WAITING } from '../../support/configurations.ts';
 import { behindProxy } from '../../support/faulty.ts';
 import { kinds, readIndex, resourcesInState } from '../../support/history.ts';
 import type { Resource } from '../../support/resource.ts';
+import { scratchDir } from '../../support/scratch.ts';
 import type { RunningStep } from '../../support/step.ts';
+import { engines, toolEnv } from '../../support/tools.ts';
 
 /** Aborts as Concourse does: SIGKILL follows after 10 seconds. */
 async function abort(step: RunningStep<unknown>, runtime: 'containerd' | 'guardian') {
@@ -68,4 +71,21 @@ test('an abort while planning changes nothing and frees the lock', async () => {
   expect(await r.bucket.list('env:/')).toEqual([r.stateKey()]);
   expect(await r.bucket.get(r.stateKey())).toBe(state);
   expect(await kinds(r)).toEqual(['apply', 'failed']);
+});
+
+test('an engine that is still busy shortly before the kill gets a second interrupt', async () => {
+  // No real resource ignores an interrupt on demand, so a script stands in for the apply alone.
+  const bin = scratchDir('stubborn');
+  const script = `#!/bin/sh
+    [ "$1" = apply ] || exec ${engines.terraform.binary} "$@"
+    trap 'echo first; trap "echo second; exit 1" INT' INT
+    echo busy
+    while :; do sleep 0.1; done`;
+  writeFileSync(`${bin}/terraform`, script, { mode: 0o755 });
+  const { r } = await behindProxy({ env: { PATH: `${bin}:${toolEnv().PATH}` } });
+  const put = r.startPut();
+  await put.waitForLog('busy');
+  put.kill();
+  expect((await put.done).log).toMatch(/first\nsecond\n.*The step was aborted/);
+  expect(await kinds(r)).toEqual(['failed']);
 });

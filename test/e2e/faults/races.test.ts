@@ -1,10 +1,12 @@
 import { writeFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { app, shown, slow, WAITING } from '../../support/configurations.ts';
 import { behindProxy, writes } from '../../support/faulty.ts';
-import { readIndex } from '../../support/history.ts';
+import { ageMarks, readIndex } from '../../support/history.ts';
 import { gate } from '../../support/proxy.ts';
 import { resource } from '../../support/resource.ts';
+import { until } from '../../support/wait.ts';
 
 const values = [...'abcdefgh'];
 
@@ -34,7 +36,7 @@ test('eight puts at once on eight environments', async () => {
   expect(puts.map(({ reply }) => shown(reply).v)).toEqual(values);
 });
 
-test('check does not list a half-applied state', async () => {
+test('check does not list a half-applied state, however long the apply takes', async () => {
   const { r } = await behindProxy({ files: slow });
   const put = r.startPut();
   await put.waitForLog(WAITING);
@@ -45,6 +47,9 @@ test('check does not list a half-applied state', async () => {
     JSON.stringify({ ...state, serial: 2, outputs: { half: { value: 1, type: 'number' } } }),
   );
   expect((await r.check()).reply).toEqual([]);
+  await ageMarks(r, 60);
+  await until('the mark to be renewed', async () => (await r.check()).reply.length === 0 || void (await sleep(1000)));
+  expect((await readIndex(r)).marks).toMatchObject([{ applying: true }]);
   writeFileSync(`${put.dir}/src/go`, '');
   expect((await r.check((await put.done).reply.version)).reply).toHaveLength(1);
 });
