@@ -1,5 +1,5 @@
 import type { Index } from './history-index.ts';
-import { pendingPlan } from './links.ts';
+import { pendingPlan, unpurged } from './links.ts';
 
 export const recordFile = (id: string): string => `${id}/record.json`;
 export const planJsonFile = (id: string): string => `${id}/plan.json.gz`;
@@ -7,10 +7,9 @@ export const archiveFile = (id: string): string => `${id}/plan.tgz`;
 
 /** The files that an index needs. Whatever drops out of this set is deleted. */
 export function filesOf(index: Index): Set<string> {
-  const destroyed = index.entries.findLastIndex(({ kind }) => kind === 'destroy');
   const pending = pendingPlan(index);
-  const files = index.entries.flatMap(({ id, kind }, position) => {
-    if (kind === 'failed' || (position < destroyed && kind !== 'destroy')) return [];
+  const files = unpurged(index.entries).flatMap(({ id, kind }) => {
+    if (kind === 'failed') return [];
     return kind === 'plan' ? [recordFile(id), planJsonFile(id)] : [recordFile(id)];
   });
   return new Set(pending ? [...files, archiveFile(pending.id)] : files);

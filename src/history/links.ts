@@ -12,11 +12,9 @@ export function entriesAfter(index: Index, entry: Entry): Entry[] {
  */
 export function linkedApply(index: Index, entry: Entry): Entry | undefined {
   const later = entriesAfter(index, entry).filter(isApplied);
-  const destroyed = later.findLastIndex(({ kind }) => kind === 'destroy');
-  const fetchable = later.filter(({ kind }, position) => kind === 'destroy' || position > destroyed);
   const ranIt = later.find(({ id }) => id === entry.appliedBy);
   const builds = [entry.build, entry.reusedBy, ranIt?.build].filter((build) => build !== undefined);
-  return fetchable.findLast(({ build }) => build !== undefined && builds.includes(build)) ?? ranIt;
+  return unpurged(later).findLast(({ build }) => build !== undefined && builds.includes(build)) ?? ranIt;
 }
 
 /** The apply that followed a plan, linked or not. */
@@ -25,8 +23,13 @@ export function followingApply(index: Index, plan: Entry): Entry | undefined {
 }
 
 /** A destroy deletes the records before it, as they hold the secrets of an environment that is gone. */
+export function unpurged(entries: Entry[]): Entry[] {
+  const destroyed = entries.findLastIndex(({ kind }) => kind === 'destroy');
+  return entries.filter(({ kind }, position) => kind === 'destroy' || position > destroyed);
+}
+
 export function isPurged(index: Index, entry: Entry): boolean {
-  return entry.kind !== 'destroy' && entriesAfter(index, entry).some(({ kind }) => kind === 'destroy');
+  return !unpurged(index.entries).includes(entry);
 }
 
 /** The plan that `plan_run` would apply: any later plan, apply or destroy supersedes it. */

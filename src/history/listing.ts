@@ -1,7 +1,7 @@
 import type { Version } from '../concourse/version.ts';
 import type { VersionKind } from '../config/settings.ts';
 import type { Entry, Index } from './history-index.ts';
-import { linkedApply } from './links.ts';
+import { linkedApply, unpurged } from './links.ts';
 import { entryOf, versionOf } from './versions.ts';
 
 export interface Question {
@@ -34,10 +34,10 @@ export function listVersions(index: Index, { envName, wanted, asked }: Question,
 
 /** Of what came before the last destroy, only destroys and their plans can still be fetched. */
 function listable(index: Index): Entry[] {
-  const destroyed = index.entries.findLastIndex(({ kind }) => kind === 'destroy');
-  return index.entries.filter((entry, position) => {
+  const kept = new Set(unpurged(index.entries));
+  return index.entries.filter((entry) => {
     if (entry.kind === 'failed') return false;
-    if (position > destroyed || entry.kind === 'destroy') return true;
+    if (kept.has(entry)) return true;
     return entry.kind === 'plan' && linkedApply(index, entry)?.kind === 'destroy';
   });
 }

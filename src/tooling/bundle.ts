@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build, type BuildOptions, type Metafile } from 'esbuild';
+import { unicodeEscape } from '../log/escape.ts';
 
 const common: BuildOptions = { bundle: true, platform: 'node', target: 'node20', legalComments: 'none' };
 
@@ -38,5 +39,5 @@ export async function bundle(name: string, outdir: string, scratch: string): Pro
 
 /** ASCII needs no decoding. esbuild escapes all other text itself, except in regular expressions. */
 function toAscii(code: string): string {
-  return code.replace(/[\u0080-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  return code.replace(/[\u0080-\uffff]/g, unicodeEscape);
 }

@@ -25,7 +25,7 @@ export async function credentialsOf(
 }
 
 /** Keys in `backend_config` beat everything; those in variables lose to a profile or web identity that it names. */
-export function plainKeys(config: JsonObject, env: Environment): AwsCredentialIdentity | undefined {
+function plainKeys(config: JsonObject, env: Environment): AwsCredentialIdentity | undefined {
   const [id, secret, token] = [text(config.access_key), text(config.secret_key), text(config.token)];
   if (id && secret) return { accessKeyId: id, secretAccessKey: secret, sessionToken: token };
   if (id ?? secret ?? token) {

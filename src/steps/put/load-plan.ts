@@ -42,7 +42,7 @@ export async function loadPlan(
     if (run.index.entries.length === 0) throw error;
   };
   const old = mayBeOld ? await environment.oldPlan().catch(unlessRetry) : undefined;
-  if (old && (version?.plan_checksum ?? sha256(old.planFile)) === sha256(old.planFile)) {
+  if (old && (version?.plan_checksum === undefined || version.plan_checksum === sha256(old.planFile))) {
     return fromOld(job, old, destroy);
   }
 
