@@ -1,43 +1,47 @@
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { build, type BuildOptions, type Metafile } from 'esbuild';
+import { build, type BuildOptions, type Metafile, transform } from 'esbuild';
 import { unicodeEscape } from '../log/escape.ts';
 
-const common: BuildOptions = { bundle: true, platform: 'node', target: 'node20', legalComments: 'none' };
+const common = { platform: 'node', target: 'node20', legalComments: 'none' } satisfies BuildOptions;
 
 export async function bundleLauncher(outdir: string): Promise<void> {
-  await build({ ...common, entryPoints: ['src/cli/launch.ts'], outfile: join(outdir, 'launch.cjs') });
+  await build({ ...common, bundle: true, entryPoints: ['src/cli/launch.ts'], outfile: join(outdir, 'launch.cjs') });
 }
 
-/**
- * Makes one file of an executable, in two passes. In a single pass, esbuild keeps and runs every module that a library
- * behind `import()` re-exports, such as each command of the S3 SDK. Split into chunks first, it keeps what is used.
- */
-export async function bundle(name: string, outdir: string, scratch: string): Promise<Metafile> {
-  const { metafile } = await build({
+/** Bundles an executable into a folder, split at each `import()`, so that a step reads only the code that it runs. */
+export async function bundle(name: string, parent: string): Promise<Metafile> {
+  const outdir = join(parent, name);
+  const { metafile, outputFiles } = await build({
     ...common,
-    entryPoints: [`src/cli/${name}.ts`],
-    outdir: scratch,
+    bundle: true,
+    entryPoints: { main: `src/cli/${name}.ts` },
+    outdir,
     format: 'esm',
     splitting: true,
     mainFields: ['module', 'main'],
+    // The SDK would warn in each build's log of a Node that it is going to drop.
+    define: { 'process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED': '"true"' },
     metafile: true,
-  });
-  const { outputFiles } = await build({
-    ...common,
-    entryPoints: [join(scratch, `${name}.js`)],
-    // src/cli/launch.ts runs it as a script, which is handed `require` and has no `import()`.
-    banner: { js: '(function (require) {"use strict";' },
-    footer: { js: '})' },
-    supported: { 'dynamic-import': false },
-    minify: true,
     write: false,
   });
-  writeFileSync(join(outdir, `${name}.cjs`), outputFiles.map(({ text }) => toAscii(text)).join(''));
+  mkdirSync(outdir);
+  await Promise.all(outputFiles.map(async ({ path, text }) => writeFileSync(path, await toScript(text))));
   return metafile;
 }
 
-/** ASCII needs no decoding. esbuild escapes all other text itself, except in regular expressions. */
-function toAscii(code: string): string {
+/** esbuild splits only modules, and Node 20 has a code cache only for scripts. src/cli/launch.ts runs these. */
+async function toScript(module: string): Promise<string> {
+  const { code } = await transform(module, {
+    ...common,
+    // For Node, esbuild would list each export once more, for the sake of `import`.
+    platform: 'neutral',
+    format: 'cjs',
+    banner: '(function (require, module) {"use strict";',
+    footer: '})',
+    supported: { 'dynamic-import': false },
+    minify: true,
+  });
+  // ASCII needs no decoding. esbuild escapes all other text itself, except in regular expressions.
   return code.replace(/[\u0080-\uffff]/g, unicodeEscape);
 }

@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { startStandIn } from './stand-in.ts';
@@ -13,24 +13,25 @@ esac
 
 const LAUNCH = `
 const [, launcher, dir, name] = process.argv;
-const { makeCache } = require(launcher).launch(name);
-process.on('exit', () => require('node:fs').writeFileSync('cache', makeCache()));
+process.on('exit', require(launcher).launch(name).saveCaches);
 `;
 
-/** Runs a step from the bundles in `dir`, and gives V8's code for what ran. V8 compiles a function at its first call. */
-export async function warmedCache(name: string, bundles: string, scratch: string): Promise<Buffer> {
+/** Runs a step from `bundles`, and saves V8's code for what ran. V8 compiles a function at its first call. */
+export async function warmCaches(name: string, bundles: string, scratch: string): Promise<void> {
   writeFileSync(join(scratch, 'terraform'), ENGINE, { mode: 0o755 });
   writeFileSync(join(scratch, 'main.tf'), 'variable "name" { default = "value" }\n');
   const standIn = await startStandIn();
   try {
-    await execa(process.execPath, ['-e', LAUNCH, join(bundles, 'launch.cjs'), scratch, name], {
-      cwd: scratch,
-      input: standIn.request,
-      extendEnv: false,
-      env: { PATH: scratch, HOME: scratch, TMPDIR: scratch },
-      timeout: 120_000,
-    });
-    return readFileSync(join(scratch, 'cache'));
+    // Each run starts from the caches of the last, and adds to them.
+    for (const input of standIn.requests) {
+      await execa(process.execPath, ['-e', LAUNCH, join(bundles, 'launch.cjs'), scratch, name], {
+        cwd: scratch,
+        input,
+        extendEnv: false,
+        env: { PATH: scratch, HOME: scratch, TMPDIR: scratch },
+        timeout: 120_000,
+      });
+    }
   } finally {
     standIn.stop();
   }

@@ -17,37 +17,42 @@ const objects: Record<string, string | Buffer> = {
   'record.json': printRecord({ engine: '', outputs, masked: [], summary: '{}', markdown: '', planText: '' }),
   'terraform.tfstate': JSON.stringify({ version: 4, serial: 2, lineage: state.lineage, outputs, resources: [] }),
 };
+const ROLE =
+  '<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>role-access</AccessKeyId>' +
+  '<SecretAccessKey>role-secret</SecretAccessKey></Credentials></AssumeRoleResult></AssumeRoleResponse>';
+const UPLOAD = '<InitiateMultipartUploadResult><UploadId>id</UploadId></InitiateMultipartUploadResult>';
 
 export interface StandIn {
-  /** Serves for check, get and put. */
-  request: string;
+  /** Each serves for check, get and put: the usual set-up, and one that needs the SDK for a role and for its bucket. */
+  requests: string[];
   stop(): void;
 }
 
-/** Just enough of S3, on loopback, for the steps to run their usual code: one environment with one apply. */
+/** Just enough of S3 and STS, on loopback, for the steps to run their usual code: one environment with one apply. */
 export async function startStandIn(): Promise<StandIn> {
   const server = createServer((request, response) => {
     const name = /([^/?]*)(\?|$)/.exec(request.url ?? '')?.[1] ?? '';
     request.resume().on('end', () => {
       response.setHeader('etag', state.tag).setHeader('last-modified', new Date().toUTCString());
-      response.end(request.method === 'GET' ? objects[name] : '');
+      if (request.method === 'POST') response.end(name ? UPLOAD : ROLE);
+      else response.end(request.method === 'GET' ? objects[name] : '');
     });
   });
   await new Promise<void>((resolve, reject) => server.on('error', reject).listen(0, '127.0.0.1', resolve));
-  const source = {
-    backend_type: 's3',
-    backend_config: {
-      bucket: 'bucket',
-      key: 'terraform.tfstate',
-      region: 'us-east-1',
-      access_key: 'stand-in-access',
-      secret_key: 'stand-in-secret',
-      endpoints: { s3: `http://127.0.0.1:${(server.address() as AddressInfo).port}` },
-      use_path_style: true,
-    },
-    env_name: 'staging',
-    terraform_source: '.',
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const usual = {
+    bucket: 'bucket',
+    key: 'terraform.tfstate',
+    region: 'us-east-1',
+    access_key: 'stand-in-access',
+    secret_key: 'stand-in-secret',
+    endpoints: { s3: url, sts: url },
+    use_path_style: true,
   };
-  const [version] = index.entries.map((entry) => versionOf(source.env_name, entry));
-  return { request: JSON.stringify({ source, version }), stop: () => server.close() };
+  const [version] = index.entries.map((entry) => versionOf('staging', entry));
+  const requests = [usual, { ...usual, bucket: 'dotted.bucket', assume_role: { role_arn: 'role' } }].map((config) => {
+    const source = { backend_type: 's3', backend_config: config, env_name: 'staging', terraform_source: '.' };
+    return JSON.stringify({ source, version });
+  });
+  return { requests, stop: () => server.close() };
 }

@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { run } from '../support/process.ts';
@@ -9,17 +9,18 @@ const REFUSAL = 'The request is not a JSON object';
 
 function copyOfBuild() {
   const root = scratchDir('build');
-  cpSync(join(repoRoot, 'bin'), join(root, 'bin'), { recursive: true });
-  for (const file of ['launch.cjs', 'check.cjs', 'check.cache']) {
-    cpSync(join(repoRoot, 'dist', file), join(root, 'dist', file));
+  for (const path of ['bin', 'dist/launch.cjs', 'dist/check']) {
+    cpSync(join(repoRoot, path), join(root, path), { recursive: true });
   }
-  return { root, bundle: join(root, 'dist/check.cjs'), cache: join(root, 'dist/check.cache') };
+  const chunks = readdirSync(join(root, 'dist/check')).map((file) => join(root, 'dist/check', file));
+  const bundle = chunks.find((path) => path.endsWith('.js') && readFileSync(path).includes(REFUSAL))!;
+  return { root, bundle, cache: `${bundle}.cache` };
 }
 
-/** Whether V8 took a step's code from its cache, after `first` has run in the same process. */
+/** Whether V8 took all the code of a step's start from its caches, after `first` has run in the same process. */
 async function isCached(root: string, name: string, first = '', flags: string[] = []): Promise<boolean> {
-  const script = `${first}; console.log(require('./dist/launch.cjs').launch('${name}').cached); process.exit()`;
-  return JSON.parse((await run(process.execPath, [...flags, '-e', script], { cwd: root, env: {} })).stdout);
+  const script = `${first}; console.log(require('./dist/launch.cjs').launch('${name}').uncached().length); process.exit()`;
+  return (await run(process.execPath, [...flags, '-e', script], { cwd: root, env: {} })).stdout.trim() === '0';
 }
 
 /** What check says to a request that it refuses in code which the cache holds. */
@@ -33,6 +34,13 @@ test.for(['check', 'in', 'out'])('%s starts from its cache', async (name) => {
   expect(await isCached(repoRoot, name)).toBe(true);
 });
 
+test.for(['check', 'in', 'out'])('%s has a cache for the SDK too, which only some set-ups load', (name) => {
+  const files = readdirSync(join(repoRoot, 'dist', name));
+  for (const chunk of ['sdk-client', 'credential-providers']) {
+    expect(files).toContainEqual(expect.stringMatching(new RegExp(`^${chunk}-.*\\.cache$`)));
+  }
+});
+
 test('the cache serves in another folder', async () => {
   const { root } = copyOfBuild();
   expect(await isCached(root, 'check')).toBe(true);
@@ -44,8 +52,8 @@ test.for<[string, (cache: string) => void]>([
   ['unreadable', (cache) => (rmSync(cache), mkdirSync(cache))],
   ['empty', (cache) => writeFileSync(cache, '')],
   ['cut short', (cache) => edit(cache, (code) => code.subarray(0, code.length >> 1))],
-  ['damaged within', (cache) => edit(cache, (code) => code.fill(0xff, 5000, 6000))],
-  ["another step's", (cache) => cpSync(join(repoRoot, 'dist/in.cache'), cache)],
+  ['damaged within', (cache) => edit(cache, (code) => code.fill(0xff, 1000, 2000))],
+  ["another step's", (cache) => cpSync(join(repoRoot, 'dist/in/main.js.cache'), cache)],
 ])('check runs without a cache that is %s', async ([, spoil]) => {
   const { root, cache } = copyOfBuild();
   spoil(cache);
