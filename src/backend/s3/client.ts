@@ -1,32 +1,53 @@
-import { S3Client, type S3ClientConfig } from '@aws-sdk/client-s3';
+import type { ClientConfig } from './connection.ts';
+import { sendDirectly } from './direct.ts';
+import { type Download, readStart } from './download.ts';
+import type { Input, Operation, Output } from './operation.ts';
+import type { SdkClient } from './sdk-client.ts';
+import type { Answer } from './transport.ts';
 
-const nodeWarningSwitch = 'AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED';
+const REPLY_BYTES = 64 * 1024;
 
-/** Each setting left out here is looked up in variables and files that Terraform may read otherwise, at a cost. */
-const fixed: S3ClientConfig = {
-  // retry.ts retries instead, as the SDK's retries end where the body begins.
-  maxAttempts: 1,
-  retryMode: 'standard',
-  // Many S3-compatible stores reject the SDK's default checksums.
-  requestChecksumCalculation: 'WHEN_REQUIRED',
-  responseChecksumValidation: 'WHEN_REQUIRED',
-  expectContinueHeader: false,
-  ignoreConfiguredEndpointUrls: true,
-  useFipsEndpoint: false,
-  useDualstackEndpoint: false,
-  useArnRegion: false,
-  disableS3ExpressSessionAuth: false,
-  authSchemePreference: [],
-  defaultsMode: 'legacy',
-  userAgentAppId: 'concourse-terraform-resource',
-  defaultUserAgentProvider: () => Promise.resolve([['aws-sdk-js']]),
-};
+/**
+ * Starting the SDK takes longer than all the rest of a check, so usual requests go out directly. The SDK sends the
+ * others and reads every error. From then on it sends everything, as only it can learn the store's clock.
+ */
+export class Client {
+  private sdk: Promise<SdkClient> | undefined;
 
-export function createClient(config: S3ClientConfig): S3Client {
-  // The first client of a process decides whether the SDK warns about Node 20.
-  const wasSet = nodeWarningSwitch in process.env;
-  process.env[nodeWarningSwitch] = 'true';
-  const client = new S3Client({ ...fixed, ...config });
-  if (!wasSet) Reflect.deleteProperty(process.env, nodeWarningSwitch);
-  return client;
+  constructor(private readonly config: ClientConfig) {}
+
+  async send(operation: Operation, input: Input): Promise<Output> {
+    const answer = this.sdk ? undefined : await sendDirectly(this.config, operation, input);
+    if (!answer) return (await this.loadSdk()).send(operation, input);
+
+    const { statusCode } = answer;
+    if (operation === 'get' && [200, 206].includes(statusCode)) return downloadOf(answer);
+    const { body } = await readStart(downloadOf(answer), REPLY_BYTES);
+    // A new environment, or one that only the old resource has put, has no index.
+    if (statusCode === 404 && body.includes('<Code>NoSuchKey</Code>')) throw noSuchKey();
+    const UploadId = /<UploadId>([^<&]+)</.exec(body.toString())?.[1];
+    const understood = operation === 'startUpload' ? UploadId !== undefined : operation !== 'get' && body.length === 0;
+    if (understood && [200, 204].includes(statusCode)) return { UploadId };
+    return (await this.loadSdk()).send(operation, input, { ...answer, body });
+  }
+
+  private loadSdk(): Promise<SdkClient> {
+    return (this.sdk ??= import('./sdk-client.ts').then(({ SdkClient }) => new SdkClient(this.config)));
+  }
+}
+
+function downloadOf({ headers, body }: Answer): Download {
+  const [length, modified] = [headers['content-length'], headers['last-modified']];
+  return {
+    Body: body,
+    ContentLength: length === undefined ? undefined : Number(length),
+    ContentRange: headers['content-range'],
+    ETag: headers.etag,
+    LastModified: modified === undefined ? undefined : new Date(modified),
+  };
+}
+
+/** As the SDK throws it. */
+function noSuchKey(): Error {
+  return Object.assign(new Error('No such key'), { Code: 'NoSuchKey', $metadata: { httpStatusCode: 404 } });
 }

@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { fromNodeProviderChain, fromTemporaryCredentials, fromWebToken } from '@aws-sdk/credential-providers';
+import { doesIdentityRequireRefresh, isIdentityExpired, memoizeIdentityProvider } from '@smithy/core';
 import type { AwsCredentialIdentity, AwsCredentialIdentityProvider as Provider } from '@smithy/types';
 import { Failure, messageOf } from '../../failure.ts';
 import type { JsonObject } from '../../formats/json.ts';
@@ -18,7 +19,8 @@ const logger = { debug: ignore, info: ignore, warn: ignore, error: ignore };
 export function providedCredentials(context: CredentialContext, keys: AwsCredentialIdentity | undefined): Provider {
   const { config } = context;
   const base = keys ? () => Promise.resolve(keys) : (webIdentity(context) ?? profileOrHost(context));
-  return 'assume_role' in config ? assumedRole(context, base) : base;
+  const provider = 'assume_role' in config ? assumedRole(context, base) : base;
+  return memoizeIdentityProvider(provider, isIdentityExpired, doesIdentityRequireRefresh) as Provider;
 }
 
 function assumedRole(context: CredentialContext, base: Provider): Provider {

@@ -3,14 +3,14 @@ import type { JsonObject } from '../../formats/json.ts';
 import { backendConnection } from './backend-connection.ts';
 import type { Bucket } from './bucket.ts';
 import { Environment } from './environment.ts';
-import { SdkBucket } from './sdk-bucket.ts';
+import { S3Bucket } from './s3-bucket.ts';
 import { storageConnection } from './storage-connection.ts';
 
 /** The bucket of an `s3` backend, reached as the engine reaches it when it runs with `env`. */
 export function openBackendBucket(config: JsonObject, env: Variables, engine: EngineName = 'terraform'): Bucket {
-  return new SdkBucket(backendConnection(config, new Environment(env), engine));
+  return new S3Bucket(backendConnection(config, new Environment(env), engine));
 }
 
 export function openStorageBucket(storage: StorageSettings): Bucket {
-  return new SdkBucket(storageConnection(storage));
+  return new S3Bucket(storageConnection(storage));
 }

@@ -1,5 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
-import { externalDataInterceptor, loadSharedConfigFiles } from '@smithy/core/config';
+import { existsSync } from 'node:fs';
 import type { JsonObject } from '../../formats/json.ts';
 import type { Environment } from './environment.ts';
 import { text, texts } from './values.ts';
@@ -23,9 +22,9 @@ export async function loadProfile(config: JsonObject, env: Environment): Promise
   const credentials = paths('shared_credentials_files', env.get('AWS_SHARED_CREDENTIALS_FILE') ?? '~/.aws/credentials');
   const configs = paths('shared_config_files', env.get('AWS_SHARED_CONFIG_FILE', 'AWS_CONFIG_FILE') ?? '~/.aws/config');
 
-  const files = { filepath: asOneFile(credentials), configFilepath: asOneFile(configs) };
+  const files = { filepath: credentials.join(':'), configFilepath: configs.join(':') };
   const { configFile = {}, credentialsFile = {} } = [...credentials, ...configs].some((path) => existsSync(path))
-    ? await loadSharedConfigFiles(files)
+    ? await (await import('./shared-files.ts')).readSharedFiles(credentials, configs)
     : {};
   const settings = { ...configFile[name], ...credentialsFile[name] };
   const services = configFile[`services.${settings.services ?? ''}`];
@@ -36,14 +35,4 @@ export async function loadProfile(config: JsonObject, env: Environment): Promise
     setting: (key) => settings[key],
     endpoint: (service) => services?.[`${service}.endpoint_url`] ?? settings.endpoint_url,
   };
-}
-
-/** The SDK takes one file of each kind, Terraform several. They are joined in memory, as they hold secrets. */
-function asOneFile(paths: string[]): string {
-  const name = paths.join(':');
-  if (paths.length > 1) {
-    const contents = paths.filter((path) => existsSync(path)).map((path) => readFileSync(path, 'utf8'));
-    externalDataInterceptor.interceptFile(name, contents.join('\n'));
-  }
-  return name;
 }

@@ -7,7 +7,7 @@ const longestPauseMs = 5000;
 /** A hang is slow to detect, so it gets fewer tries than `max_retries` allows. */
 const mostHangs = 3;
 const passingCodes =
-  /^(E(CONN\w+|PIPE|TIMEDOUT|AI_AGAIN|HOSTUNREACH|NET\w+)|ERR_STREAM_PREMATURE_CLOSE|HPE_\w+|RequestTimeout|SlowDown|BadDigest|IncompleteBody|OperationAborted)$/;
+  /^(E(CONN\w+|PIPE|TIMEDOUT|AI_AGAIN|HOSTUNREACH|NET\w+)|ERR_STREAM_PREMATURE_CLOSE|HPE_\w+|RequestTimeout|RequestTimeTooSkewed|SlowDown|BadDigest|IncompleteBody|OperationAborted)$/;
 
 /** Runs a whole request, body included, again after each fault that may pass. Throws the last error. */
 export async function withRetries<T>(retries: number, attempt: () => Promise<T>): Promise<T> {

@@ -1,7 +1,7 @@
 import http from 'node:http';
 import https from 'node:https';
+import { stringify } from 'node:querystring';
 import { createSecureContext, type ConnectionOptions } from 'node:tls';
-import { buildQueryString, HttpResponse } from '@smithy/core/protocols';
 import type { HttpRequest } from '@smithy/types';
 import { proxyFor, type Proxies } from './proxy.ts';
 
@@ -9,6 +9,12 @@ export interface Network {
   proxies: Proxies;
   insecure: boolean;
   authorities(): Buffer[] | undefined;
+}
+
+export interface Answer {
+  statusCode: number;
+  headers: Record<string, string>;
+  body: http.IncomingMessage | Buffer;
 }
 
 /** How long a connection may make no progress. A transfer as a whole has no limit. */
@@ -28,7 +34,18 @@ export class NetworkError extends Error {
   }
 }
 
-/** The SDK's HTTP handler. Its own cannot tell a slow transfer from a stalled one, nor choose a proxy by host. */
+/** Percent-encoding as AWS's signatures have it. */
+export function escape(text: string): string {
+  return encodeURIComponent(text).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
+}
+
+/** The path with its query. */
+export function target({ path, query }: Pick<HttpRequest, 'path' | 'query'>): string {
+  const search = stringify(query, '&', '=', { encodeURIComponent: escape });
+  return search ? `${path}?${search}` : path;
+}
+
+/** Carries every request. The SDK's own handler cannot tell a slow transfer from a stalled one, nor choose a proxy by host. */
 export class Transport {
   private plain: http.Agent | undefined;
   private secure: https.Agent | undefined;
@@ -39,16 +56,15 @@ export class Transport {
     private readonly idleMs = idleLimitMs,
   ) {}
 
-  async handle(request: HttpRequest): Promise<{ response: HttpResponse }> {
+  async handle(request: HttpRequest): Promise<{ response: Answer }> {
     const origin = new URL(`${request.protocol}//${request.hostname}${request.port ? `:${request.port}` : ''}`);
     const secure = origin.protocol === 'https:';
     const proxy = proxyFor(origin, this.network.proxies);
     const route = proxy ? `${origin.origin} through the proxy ${proxy.host}` : origin.origin;
-    const query = buildQueryString(request.query ?? {});
     const abandon = proxy && new AbortController();
     const outgoing = (secure ? https : http).request(origin, {
       method: request.method,
-      path: query ? `${request.path}?${query}` : request.path,
+      path: target(request),
       headers: request.headers,
       agent: proxy ? await this.proxyAgent(proxy, secure, abandon?.signal) : this.directAgent(secure),
       ...(secure && this.tlsOptions()),
@@ -56,7 +72,7 @@ export class Transport {
     try {
       const body = await this.exchange(outgoing, request.body as Buffer | string | undefined, route);
       const headers = Object.fromEntries(Object.entries(body.headers).map(([name, value]) => [name, String(value)]));
-      return { response: new HttpResponse({ statusCode: body.statusCode ?? 0, headers, body }) };
+      return { response: { statusCode: body.statusCode ?? 0, headers, body } };
     } catch (error) {
       outgoing.destroy();
       abandon?.abort();

@@ -6,9 +6,10 @@ import { backendConnection } from '../../../src/backend/s3/backend-connection.ts
 import { AccessDenied } from '../../../src/backend/s3/bucket.ts';
 import { Environment } from '../../../src/backend/s3/environment.ts';
 import { openBackendBucket } from '../../../src/backend/s3/open.ts';
-import { SdkBucket } from '../../../src/backend/s3/sdk-bucket.ts';
+import { S3Bucket } from '../../../src/backend/s3/s3-bucket.ts';
 import { Transport } from '../../../src/backend/s3/transport.ts';
 import type { JsonObject } from '../../../src/formats/json.ts';
+import { gate } from '../../support/proxy.ts';
 import { freePort, until } from '../../support/wait.ts';
 import { proxiedHost, serve } from '../../support/s3-servers.ts';
 import { configFor, isolateEnvironment } from './settings.ts';
@@ -31,7 +32,7 @@ function impatient(config: JsonObject, proxy?: string) {
   const proxies = { http: proxy, https: proxy, exceptions: '' };
   const requestHandler = new Transport({ proxies, insecure: false, authorities: () => [] }, 1000);
   const clientConfig = async () => ({ ...(await connection.clientConfig()), requestHandler });
-  return new SdkBucket({ ...connection, clientConfig });
+  return new S3Bucket({ ...connection, clientConfig });
 }
 
 /** A store that gives these answers in turn, and the last from then on. */
@@ -199,6 +200,26 @@ test('a wrong clock is corrected', async () => {
   const { bucket, requests } = await store([skewed, async (response, request) => response.end(await buffer(request))]);
   await bucket.put('k', data);
   expect(requests[1]!.headers['x-amz-date']).toMatch(/^20(30|29)/);
+});
+
+test('a wrong clock is corrected for a request that left before it was known', async () => {
+  const date = 'Tue, 01 Jan 2030 00:00:00 GMT';
+  const corrected = gate();
+  const answer: Answer = async (response, request) => {
+    response.setHeader('date', date);
+    if (/^20(30|29)/.test(String(request.headers['x-amz-date']))) return (ok(response, request), corrected.release());
+    if (request.url!.endsWith('/late')) await corrected.released;
+    error(403, 'RequestTimeTooSkewed')(response, request);
+  };
+  const { bucket } = await store([answer]);
+  const objects = await Promise.all([bucket.get('early', 99), bucket.get('late', 99)]);
+  expect(objects.map((object) => object!.body)).toEqual([data, data]);
+});
+
+test('a write that gets 200 with an error in it is retried', async () => {
+  const { bucket, requests } = await store([error(200, 'InternalError'), (response) => response.end()]);
+  await bucket.put('k', data);
+  expect(requests).toHaveLength(2);
 });
 
 test('an endpoint where nothing listens is named', async () => {

@@ -1,25 +1,15 @@
 import { createHash } from 'node:crypto';
-import {
-  AbortMultipartUploadCommand,
-  CreateMultipartUploadCommand,
-  DeleteObjectCommand,
-  GetObjectCommand,
-  ListObjectsV2Command,
-  PutObjectCommand,
-  type GetObjectCommandOutput,
-  type S3Client,
-} from '@aws-sdk/client-s3';
 import { Failure } from '../../failure.ts';
 import type { Bucket, StoredObject } from './bucket.ts';
-import { createClient } from './client.ts';
+import { Client } from './client.ts';
 import type { Connection } from './connection.ts';
-import { readDigest, readStart, readWhole } from './download.ts';
+import { type Download, readDigest, readStart, readWhole } from './download.ts';
 import { credentialsRefused, explain, type Action } from './explain.ts';
 import { conditionFailed, conditionUnknown, replyOf } from './reply.ts';
 import { withRetries } from './retry.ts';
 
-export class SdkBucket implements Bucket {
-  private client: Promise<S3Client> | undefined;
+export class S3Bucket implements Bucket {
+  private client: Promise<Client> | undefined;
   /** Some stores know one condition and not the other. */
   private readonly unknownConditions = new Set<string>();
 
@@ -65,7 +55,7 @@ export class SdkBucket implements Bucket {
 
   delete(key: string): Promise<void> {
     return this.request('delete', key, async (client) => {
-      await client.send(new DeleteObjectCommand(this.object(key))).catch(unlessMissing);
+      await client.send('delete', this.object(key)).catch(unlessMissing);
     });
   }
 
@@ -74,7 +64,7 @@ export class SdkBucket implements Bucket {
     let token: string | undefined;
     do {
       const input = { Bucket: this.connection.bucket, Prefix: prefix, Delimiter: '/', ContinuationToken: token };
-      const page = await this.request('list', prefix, (client) => client.send(new ListObjectsV2Command(input)));
+      const page = await this.request('list', prefix, (client) => client.send('list', input));
       for (const { Key = '', LastModified = new Date(0) } of page.Contents ?? []) {
         found.push({ key: Key, modified: LastModified });
       }
@@ -93,10 +83,8 @@ export class SdkBucket implements Bucket {
     const input = { ...this.object(key), ...this.connection.writing };
     try {
       const client = await this.connect();
-      const { UploadId } = await withRetries(this.connection.retries, () =>
-        client.send(new CreateMultipartUploadCommand(input)),
-      );
-      await client.send(new AbortMultipartUploadCommand({ ...this.object(key), UploadId })).catch(() => undefined);
+      const { UploadId } = await withRetries(this.connection.retries, () => client.send('startUpload', input));
+      await client.send('abortUpload', { ...this.object(key), UploadId }).catch(() => undefined);
     } catch (error) {
       if (replyOf(error).status !== 403 && !credentialsRefused(error)) return;
       throw explain(error, 'write', this.url(key), this.connection);
@@ -106,11 +94,11 @@ export class SdkBucket implements Bucket {
   private read<T>(
     key: string,
     range: string | undefined,
-    consume: (reply: GetObjectCommandOutput) => Promise<T>,
+    consume: (reply: Download) => Promise<T>,
   ): Promise<T | undefined> {
     return this.request('read', key, async (client) => {
-      const fetch = (Range?: string): Promise<GetObjectCommandOutput> =>
-        client.send(new GetObjectCommand({ ...this.object(key), ...this.connection.reading, Range }));
+      const fetch = (Range?: string): Promise<Download> =>
+        client.send('get', { ...this.object(key), ...this.connection.reading, Range });
       const reply = await fetch(range)
         .catch((error: unknown) => {
           // An empty object has no first byte.
@@ -122,16 +110,14 @@ export class SdkBucket implements Bucket {
     });
   }
 
-  private async upload(client: S3Client, key: string, body: Buffer, condition: Record<string, string>): Promise<void> {
+  private async upload(client: Client, key: string, body: Buffer, condition: Record<string, string>): Promise<void> {
     // Buckets with Object Lock demand a checksum, and every store knows this one.
     const ContentMD5 = createHash('md5').update(body).digest('base64');
     const content = { Body: body, ContentLength: body.length, ContentMD5 };
-    await client.send(
-      new PutObjectCommand({ ...this.object(key), ...this.connection.writing, ...condition, ...content }),
-    );
+    await client.send('put', { ...this.object(key), ...this.connection.writing, ...condition, ...content });
   }
 
-  private async request<T>(action: Action, key: string, attempt: (client: S3Client) => Promise<T>): Promise<T> {
+  private async request<T>(action: Action, key: string, attempt: (client: Client) => Promise<T>): Promise<T> {
     try {
       const client = await this.connect();
       return await withRetries(this.connection.retries, () => attempt(client));
@@ -140,8 +126,8 @@ export class SdkBucket implements Bucket {
     }
   }
 
-  private connect(): Promise<S3Client> {
-    return (this.client ??= this.connection.clientConfig().then(createClient));
+  private connect(): Promise<Client> {
+    return (this.client ??= this.connection.clientConfig().then((config) => new Client(config)));
   }
 
   private object(key: string): { Bucket: string; Key: string } {
