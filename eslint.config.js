@@ -18,7 +18,7 @@ const layers = [
   'log',
 ];
 // Each of these libraries has one folder that uses it.
-const owners = { execa: 'terraform', tar: 'workdir', '@aws-sdk/': 'backend', '@smithy/': 'backend' };
+const owners = { execa: 'terraform', tar: 'workdir', aws4: 'backend', '@aws-sdk/': 'backend', '@smithy/': 'backend' };
 
 const importRules = layers.map((layer, position) => ({
   files: [`src/${layer}/**`],

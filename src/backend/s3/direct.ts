@@ -21,8 +21,8 @@ const HEADERS: Record<string, string> = {
   ServerSideEncryption: 'x-amz-server-side-encryption',
   SSEKMSKeyId: 'x-amz-server-side-encryption-aws-kms-key-id',
 };
-/** No dots, ARNs or `--` suffixes: each has address rules of its own. */
-const PLAIN_BUCKET = /^(?=.{3,63}$)[a-z0-9]+(-[a-z0-9]+)*$/;
+/** An ARN, or a suffix after `--`, has address rules of its own. */
+const PLAIN_BUCKET = /^(?=.{3,63}$)[a-z0-9]+([.-][a-z0-9]+)*$/;
 const COMMERCIAL_REGION = /^(af|ap|ca|eu|il|me|mx|sa|us)-[a-z]+-\d+$/;
 const PSEUDO_REGION = /fips|global|external/;
 
@@ -61,5 +61,8 @@ function bucketAddress(config: ClientConfig, bucket: string): URL | undefined {
   if (endpoint === undefined && !COMMERCIAL_REGION.test(region)) return;
   const { href, origin, protocol, host, hostname } = new URL(endpoint ?? `https://s3.${region}.amazonaws.com`);
   if (href !== `${origin}/` || hostname.startsWith('[')) return;
-  return new URL(forcePathStyle || isIP(hostname) ? `${origin}/${bucket}/` : `${protocol}//${bucket}.${host}/`);
+  // No certificate covers a host with more dots.
+  const dotted = bucket.includes('.');
+  if (forcePathStyle || isIP(hostname) || (dotted && protocol === 'https:')) return new URL(`${origin}/${bucket}/`);
+  return dotted ? undefined : new URL(`${protocol}//${bucket}.${host}/`);
 }

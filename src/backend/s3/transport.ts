@@ -45,7 +45,7 @@ export function target({ path, query }: Pick<HttpRequest, 'path' | 'query'>): st
   return search ? `${path}?${search}` : path;
 }
 
-/** Carries every request. The SDK's own handler cannot tell a slow transfer from a stalled one, nor choose a proxy by host. */
+/** Carries every request. The SDK's handler cannot tell a slow transfer from a stalled one, nor pick a proxy by host. */
 export class Transport {
   private plain: http.Agent | undefined;
   private secure: https.Agent | undefined;

@@ -56,8 +56,8 @@ const settings = fc.record({
   credentials: fc.constantFrom(keys, { ...keys, sessionToken: 'a/b+c=' }, async () => ({ ...keys })),
 });
 const bucket = fc.oneof(
-  fc.stringMatching(/^[a-z0-9][a-z0-9-]{1,20}[a-z0-9]$/),
-  fc.constantFrom('state', 'a'.repeat(63), 'a'.repeat(64), 'ab', 'a.b.c', 'Upper', 'under_score', '10-0-0-1'),
+  fc.stringMatching(/^[a-z0-9][a-z0-9.-]{1,20}[a-z0-9]$/),
+  fc.constantFrom('state', 'a'.repeat(63), 'a'.repeat(64), 'ab', 'a.b.c', 'Upper', 'under_score', '192.0.2.1'),
 );
 const piece = fc.oneof(fc.string({ unit: 'grapheme' }), fc.string(), fc.constantFrom('env:', '.', '..', '%2F', 'a+b'));
 const key = fc.array(piece, { maxLength: 4 }).map((pieces) => [...pieces, 'k'].join('/'));
@@ -91,7 +91,7 @@ test('a direct request is the one that the SDK would send, with a signature that
     );
     expect(direct.headers.authorization).toBe(await sdkSignature(direct, config));
   });
-  await fc.assert(property, { seed: 1, numRuns: 1500 });
+  await fc.assert(property, { seed: 1, numRuns: 2200 });
   expect(compared).toBeGreaterThan(400);
 });
 
