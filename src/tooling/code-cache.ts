@@ -1,15 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
+import { CONFIGURATION, ENGINE } from './stand-in-engine.ts';
 import { startStandIn } from './stand-in.ts';
-
-// No engine exists during a build. This one gives a version, and an empty plan that applies.
-const ENGINE = `#!/bin/sh
-case "$1" in
-  version) echo 'Terraform v1.15.0' ;;
-  show) echo '{"format_version": "1.2"}' ;;
-esac
-`;
 
 const LAUNCH = `
 const [, launcher, dir, name] = process.argv;
@@ -19,7 +12,7 @@ process.on('exit', require(launcher).launch(name).saveCaches);
 /** Runs a step from `bundles`, and saves V8's code for what ran. V8 compiles a function at its first call. */
 export async function warmCaches(name: string, bundles: string, scratch: string): Promise<void> {
   writeFileSync(join(scratch, 'terraform'), ENGINE, { mode: 0o755 });
-  writeFileSync(join(scratch, 'main.tf'), 'variable "name" { default = "value" }\n');
+  writeFileSync(join(scratch, 'main.tf'), CONFIGURATION);
   const standIn = await startStandIn();
   try {
     // Each run starts from the caches of the last, and adds to them.

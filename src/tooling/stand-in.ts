@@ -50,8 +50,14 @@ export async function startStandIn(): Promise<StandIn> {
     use_path_style: true,
   };
   const [version] = index.entries.map((entry) => versionOf('staging', entry));
-  const requests = [usual, { ...usual, bucket: 'dotted.bucket', assume_role: { role_arn: 'role' } }].map((config) => {
-    const source = { backend_type: 's3', backend_config: config, env_name: 'staging', terraform_source: '.' };
+  const requests = [usual, { ...usual, bucket: 'odd--bucket', assume_role: { role_arn: 'role' } }].map((config) => {
+    const source = {
+      backend_type: 's3',
+      backend_config: config,
+      env_name: 'staging',
+      terraform_source: '.',
+      vars: { name: 'value' },
+    };
     return JSON.stringify({ source, version });
   });
   return { requests, stop: () => server.close() };
