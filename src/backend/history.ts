@@ -7,12 +7,21 @@ import { parseRecord, type RunRecord } from '../history/record.ts';
 import type { HistoryStore, StoredIndex } from './environment.ts';
 
 const ATTEMPTS = 40;
+/** A write may build on a read that is this young. It is short for the sake of stores that ignore conditions. */
+const FRESH_MS = 250;
+
+interface Read {
+  stored: StoredIndex | undefined;
+  index: Index;
+  at: number;
+}
 
 /** An environment's history, on any store. */
 export class History {
   readonly #store: HistoryStore;
   readonly #keep: number;
   #lastUpdate: Promise<unknown> = Promise.resolve();
+  #unusedRead: Read | undefined;
 
   constructor(store: HistoryStore, keep: number | undefined) {
     this.#store = store;
@@ -24,7 +33,7 @@ export class History {
   }
 
   async index(): Promise<Index> {
-    return this.#parse(await this.#store.readIndex());
+    return (this.#unusedRead = await this.#read()).index;
   }
 
   /** Applies a change to the latest index, again if another run got in first. So `change` must be idempotent. */
@@ -46,15 +55,15 @@ export class History {
     );
   }
 
-  /** Files go in before the index that names them. */
+  /** Files go in before the index that names them, which is read meanwhile. */
   async write(files: Record<string, Buffer>): Promise<void> {
-    await Promise.all(Object.entries(files).map(([name, body]) => this.#store.writeFile(name, body)));
+    const writes = Object.entries(files).map(([name, body]) => this.#store.writeFile(name, body));
+    await Promise.all([...writes, this.index()]);
   }
 
   async #update(change: (index: Index) => Index): Promise<Index> {
     for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
-      const stored = await this.#store.readIndex();
-      const before = this.#parse(stored);
+      const { stored, index: before } = this.#takeFreshRead() ?? (await this.#read());
       const changed = change(before);
       const after = prune(changed, this.#keep);
       const body = Buffer.from(JSON.stringify(after));
@@ -70,7 +79,14 @@ export class History {
     );
   }
 
-  #parse(stored: StoredIndex | undefined): Index {
-    return stored ? parseIndex(stored.body, this.location) : emptyIndex;
+  async #read(): Promise<Read> {
+    const stored = await this.#store.readIndex();
+    return { stored, at: Date.now(), index: stored ? parseIndex(stored.body, this.location) : emptyIndex };
+  }
+
+  #takeFreshRead(): Read | undefined {
+    const read = this.#unusedRead;
+    this.#unusedRead = undefined;
+    return read && Date.now() - read.at < FRESH_MS ? read : undefined;
   }
 }

@@ -38,12 +38,16 @@ const entrySchema = looseObject({
 
 const knownStateSchema = looseObject({ serial: string(), lineage: string(), digest: string(), tag: string(), by: id });
 
+const knownEngineSchema = looseObject({ file: string(), label: string() });
+
 const indexSchema = looseObject({
   format: literal(FORMAT),
   count: int(),
   marks: array(markSchema),
   /** The state that the last state-writing run left, and that run's entry. */
   state: optional(knownStateSchema),
+  /** What the last put's engine said of its version, which spares the next one a start. */
+  engine: optional(knownEngineSchema),
   entries: array(entrySchema),
 });
 
@@ -51,11 +55,13 @@ type Known<T> = { [Key in keyof T as string extends Key ? never : Key]: T[Key] }
 export type Mark = Known<Infer<typeof markSchema>>;
 export type Entry = Known<Infer<typeof entrySchema>>;
 export type KnownState = Known<Infer<typeof knownStateSchema>>;
+export type KnownEngine = Known<Infer<typeof knownEngineSchema>>;
 export interface Index {
   format: typeof FORMAT;
   count: number;
   marks: Mark[];
   state?: KnownState;
+  engine?: KnownEngine;
   entries: Entry[];
 }
 

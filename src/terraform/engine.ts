@@ -1,5 +1,7 @@
 import type { EngineName, Source, Variables } from '../config/settings.ts';
 import { Failure } from '../failure.ts';
+import type { KnownEngine } from '../history/history-index.ts';
+import { engineFileId } from './engine-file.ts';
 import { capture, type Command } from './process.ts';
 
 export type VersionNumber = [number, number, number];
@@ -9,6 +11,8 @@ export interface Release {
   version: VersionNumber;
   /** As the engine names itself: `Terraform v1.5.7`. */
   label: string;
+  /** The ID of its executable, where that settles the release. */
+  file?: string;
 }
 
 export function atLeast({ version }: Release, ...wanted: VersionNumber): boolean {
@@ -27,17 +31,19 @@ export const QUICK_START: Variables = { GOGC: '400' };
 
 let release: Promise<Release> | undefined;
 
-/** Asks once, and refuses an engine that is too old. */
-export function engineRelease(source: Source): Promise<Release> {
-  return (release ??= askRelease(source));
+/** Asks once, unless an earlier put has asked this very file. Refuses an engine that is too old. */
+export function engineRelease(source: Source, known?: KnownEngine): Promise<Release> {
+  return (release ??= findRelease(source, known));
 }
 
-async function askRelease(source: Source): Promise<Release> {
+async function findRelease(source: Source, known: KnownEngine | undefined): Promise<Release> {
   const command = engineCommand(source, ['version'], '/', { TF_CLI_ARGS: '', ...QUICK_START });
-  const { stdout, stderr } = await capture(command);
+  const file = engineFileId(command);
+  const { stdout, stderr } =
+    known && known.file === file ? { stdout: known.label, stderr: '' } : await capture(command);
   const [label, major, minor, patch] = /^\w+ v(\d+)\.(\d+)\.(\d+)\S*/m.exec(stdout.toString()) ?? [];
   if (!label) throw new Failure(`engine: "${command.program} version" gave no version. ${stderr.trim()}`);
-  const found: Release = { name: source.engine, version: [Number(major), Number(minor), Number(patch)], label };
+  const found: Release = { name: source.engine, version: [Number(major), Number(minor), Number(patch)], label, file };
   if (atLeast(found, 0, 12, 0)) return found;
   throw new Failure(
     `${label} is too old: it cannot print a plan as JSON. Upgrade the configuration, and use an image with 0.12 or later.`,

@@ -32,10 +32,10 @@ export async function medians(jobs: Job[], rounds: number): Promise<number[]> {
 
 /** One more run, which is not timed, as watching slows it. The job must go through the proxy. */
 export async function costs(job: Job, proxy: Proxy) {
-  const { PATH, starts } = countStarts();
+  const { env, starts } = countStarts();
   const before = proxy.requests.length;
   let megabytes = 0;
-  await runOnce(job, { PATH }, async (running) => (megabytes = Math.max(await peakMemory(running), megabytes)));
+  await runOnce(job, env, async (running) => (megabytes = Math.max(await peakMemory(running), megabytes)));
   const requests = proxy.requests.slice(before);
   const kilobytesRead = requests.reduce((sum, { bytesOut }) => sum + bytesOut, 0) / 1024;
   return { megabytes, requests: requests.length, kilobytesRead, starts: starts() };

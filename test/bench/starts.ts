@@ -1,14 +1,12 @@
-import { chmodSync, readFileSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { scratchDir } from '../support/scratch.ts';
-import { engines, toolEnv } from '../support/tools.ts';
 
-/** A PATH on which each start of Terraform is counted. */
-export function countStarts(): { PATH: string; starts(): number } {
-  const dir = scratchDir('starts', {
-    log: '',
-    terraform: `#!/bin/sh\nprintf . >> "\${0%/*}/log"\nexec '${engines.terraform.binary}' "$@"\n`,
-  });
-  chmodSync(join(dir, 'terraform'), 0o755);
-  return { PATH: dir + delimiter + toolEnv().PATH, starts: () => readFileSync(join(dir, 'log')).length };
+/** Variables under which Terraform logs each of its starts. A wrapper on the PATH would change what a put does. */
+export function countStarts(): { env: Record<string, string>; starts(): number } {
+  const log = join(scratchDir('starts', { log: '' }), 'log');
+  return {
+    env: { TF_LOG: 'info', TF_LOG_PATH: log },
+    starts: () => readFileSync(log, 'utf8').match(/ Terraform version: /g)?.length ?? 0,
+  };
 }

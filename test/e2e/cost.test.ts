@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { seed, sizes } from '../bench/seed.ts';
 import { countStarts } from '../bench/starts.ts';
-import { app } from '../support/configurations.ts';
+import { behindProxy, writes } from '../support/faulty.ts';
 import { historyKey } from '../support/history.ts';
 import { freshBucket } from '../support/minio.ts';
 import { startProxy } from '../support/proxy.ts';
@@ -27,9 +27,9 @@ test.for(Object.entries(sizes))('check and get make two reads and start no Terra
   const version = await seed(bucket, size);
   const proxy = await startProxy();
   onTestFinished(proxy.stop);
-  const { PATH, starts } = countStarts();
+  const { env, starts } = countStarts();
   const { NODE_OPTIONS, megabytes } = memoryProbe();
-  const r = await resource({ bucket, proxy, env: { PATH, NODE_OPTIONS } });
+  const r = await resource({ bucket, proxy, env: { ...env, NODE_OPTIONS } });
   const read = (key: string) => `GET /${bucket.name}/${key}`;
   const takeRequests = () => proxy.requests.splice(0).map(({ method, path }) => `${method} ${path}`);
   expect((await bucket.bytes(r.stateKey())).length).toBeGreaterThanOrEqual(size.stateBytes);
@@ -49,11 +49,23 @@ test.for(Object.entries(sizes))('check and get make two reads and start no Terra
   expect(starts()).toBe(0);
 });
 
-test('a put starts Terraform six times', async () => {
-  const { PATH, starts } = countStarts();
-  const r = await resource({ files: app });
+test('a put starts Terraform five times, and writes the index twice', async () => {
+  const { env, starts } = countStarts();
+  const { r, proxy } = await behindProxy();
   await r.put();
-  await r.put({ vars: { v: 'two' } }, { env: { PATH } });
-  // version, init, plan, show as text and as JSON, apply
-  expect(starts()).toBe(6);
+  proxy.requests.length = 0;
+  await r.put({ vars: { v: 'two' } }, { env });
+  // init, plan, show as text and as JSON, apply
+  expect(starts()).toBe(5);
+  expect(proxy.requests.filter(writes('index.json'))).toHaveLength(2);
+});
+
+test('the usual steps leave the S3 SDK unloaded', async () => {
+  const { r, proxy } = await behindProxy();
+  await r.check();
+  await r.put({ plan_only: true });
+  const { version } = (await r.put({ plan_run: true })).reply;
+  await r.get(version);
+  const agents = proxy.requests.filter(({ fromEngine }) => !fromEngine).map(({ userAgent }) => userAgent);
+  expect([...new Set(agents)]).toEqual(['app/concourse-terraform-resource']);
 });

@@ -84,7 +84,8 @@ export class S3Bucket implements Bucket {
     try {
       const client = await this.connect();
       const { UploadId } = await withRetries(this.connection.retries, () => client.send('startUpload', input));
-      await client.send('abortUpload', { ...this.object(key), UploadId }).catch(() => undefined);
+      // Nothing depends on the abort, and a put has other requests to make before it ends.
+      client.send('abortUpload', { ...this.object(key), UploadId }).catch(() => undefined);
     } catch (error) {
       if (replyOf(error).status !== 403 && !credentialsRefused(error)) return;
       throw explain(error, 'write', this.url(key), this.connection);

@@ -80,8 +80,8 @@ async function recordAs(
   const { serial, lineage, outputs = {} }: Partial<State> = kind === 'apply' && state ? state : {};
   const entry = newEntry({ kind, changed: done.summary.changed, headline: headline(done.summary), serial, lineage });
   const record = makeRecord(job, kind, done, outputs);
-  await job.environment.history.write({ [recordFile(entry.id)]: printRecord(record) });
-  const recorded = await job.run.record({ entry, state: state ? stateLeft(state) : 'gone', plan });
+  const files = { [recordFile(entry.id)]: printRecord(record) };
+  const recorded = await job.run.record({ entry, state: state ? stateLeft(state) : 'gone', plan }, files);
   logSummary(job, done.summary, kind);
   return replyFor(job, recorded, record);
 }

@@ -5,9 +5,10 @@ import { aborted, stopIfAborted } from '../../concourse/abort.ts';
 import { currentBuild } from '../../concourse/build.ts';
 import { messageOf } from '../../failure.ts';
 import { append, type NewEntry, type Outcome, reuse, sameApply, type StateLeft } from '../../history/append.ts';
-import { emptyIndex, type Entry, type Index } from '../../history/history-index.ts';
-import { RENEW_MS, runAhead, withMark, withoutMark } from '../../history/marks.ts';
+import { emptyIndex, type Entry, type Index, type KnownEngine } from '../../history/history-index.ts';
+import { isApplying, RENEW_MS, runAhead, withMark, withoutMark } from '../../history/marks.ts';
 import { say, warn } from '../../log/log.ts';
+import type { Release } from '../../terraform/engine.ts';
 
 const newId = (): string => randomBytes(8).toString('hex');
 
@@ -25,19 +26,21 @@ export class Run {
   /** The index as this run last saw it. */
   index: Index = emptyIndex;
   readonly #environment: Environment;
+  readonly #engine: KnownEngine | undefined;
   readonly #id = newId();
   readonly #started = new Date();
   #phase: 'unmarked' | 'marked' | 'applying' | 'ending' = 'unmarked';
   #countAtApply = Infinity;
   #failedWrite: { from: State | undefined } | undefined;
 
-  constructor(environment: Environment) {
+  constructor(environment: Environment, { file, label }: Release) {
     this.#environment = environment;
+    this.#engine = file === undefined ? undefined : { file, label };
   }
 
   /** Marking comes first, so that a missing permission fails before anything changes. */
-  async mark(): Promise<void> {
-    this.#phase = 'marked';
+  async mark(willApply: boolean): Promise<void> {
+    this.#phase = willApply ? 'applying' : 'marked';
     await this.#renew().catch((error: unknown) => {
       this.#phase = 'unmarked';
       throw error;
@@ -61,10 +64,13 @@ export class Run {
     }
   }
 
-  /** From here on, check does not list the state. */
+  /**
+   * From here on at the latest, check does not list the state. Another run's apply clears every mark that is older than
+   * that run, so only a mark that stands alone needs no renewal.
+   */
   async applying(): Promise<void> {
     this.#phase = 'applying';
-    await this.#renew();
+    await this.#renew((index) => index.marks.every(({ id }) => id === this.#id) && isApplying(index, new Date()));
     this.#countAtApply = this.index.count;
   }
 
@@ -73,8 +79,9 @@ export class Run {
     this.#failedWrite = failedWrite;
   }
 
-  /** Ends the run with a new revision. */
-  async record(outcome: Omit<Outcome, 'since'>): Promise<Entry> {
+  /** Ends the run with a new revision, and its files. */
+  async record(outcome: Omit<Outcome, 'since'>, files: Record<string, Buffer>): Promise<Entry> {
+    await this.#environment.history.write(files);
     const { id, kind } = outcome.entry;
     let recorded: Entry | undefined;
     await this.end((index) => {
@@ -134,12 +141,13 @@ export class Run {
     return (index) => append(index, { entry, state, since: this.#countAtApply });
   }
 
-  async #renew(): Promise<void> {
+  async #renew(needless?: (index: Index) => boolean): Promise<void> {
     const seen = new Date().toISOString();
     const buildName = currentBuild()?.name;
     this.index = await this.#environment.history.update((index) => {
-      if (this.#phase === 'ending' || this.#phase === 'unmarked') return index;
-      return withMark(index, { id: this.#id, seen, applying: this.#phase === 'applying', buildName });
+      if (this.#phase === 'ending' || this.#phase === 'unmarked' || needless?.(index)) return index;
+      const mark = { id: this.#id, seen, applying: this.#phase === 'applying', buildName };
+      return withMark({ ...index, engine: this.#engine }, mark);
     });
   }
 }

@@ -78,6 +78,5 @@ export async function savePlan(
     files[archiveFile(entry.id)] = packPlan(planFile, [...placed, ...madeFiles()], inputs.dir);
   }
   stopIfAborted();
-  await environment.history.write(files);
-  return replyFor(job, await run.record({ entry }), record);
+  return replyFor(job, await run.record({ entry }, files), record);
 }

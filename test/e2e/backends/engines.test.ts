@@ -1,7 +1,13 @@
+import { chmodSync } from 'node:fs';
+import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { app, main, oldApp, shown } from '../../support/configurations.ts';
+import { freshBucket } from '../../support/minio.ts';
+import { run } from '../../support/process.ts';
 import { resource } from '../../support/resource.ts';
+import { scratchDir } from '../../support/scratch.ts';
+import { engines, toolEnv, type EngineName } from '../../support/tools.ts';
 
 test.each(['terraform-0.12', 'terraform-0.13'] as const)('%s plans, applies and destroys', async (engine) => {
   const r = await resource({ engine, files: oldApp });
@@ -33,6 +39,32 @@ test('Terraform 0.11 is refused before anything changes', async () => {
   const r = await resource({ engine: 'terraform-0.11', files: oldApp });
   expect((await r.put({}, { fails: true })).log).toMatch(/v0\.11\.14 is too old.*0\.12 or later/);
   expect(await r.bucket.list()).toEqual([]);
+});
+
+test('each put runs with the version of its own engine, whichever the last one had', async () => {
+  const bucket = await freshBucket();
+  const putWith = async (engine: EngineName, fails = false) =>
+    (await resource({ engine, bucket, files: app })).put({ vars: { v: engine } }, { fails });
+  for (const engine of ['terraform-1.5.7', 'terraform-1.5.7', 'terraform', 'opentofu', 'opentofu'] as const) {
+    const [label] = (await run(engines[engine].binary, ['version'], { env: toolEnv(engine) })).stdout.split('\n');
+    expect(label).toContain(shown((await putWith(engine)).reply).terraform_version);
+  }
+  const index = await bucket.get('concourse-history/env:/staging/terraform.tfstate/index.json');
+  expect((await putWith('terraform-0.11', true)).log).toContain('is too old');
+  expect(await bucket.get('concourse-history/env:/staging/terraform.tfstate/index.json')).toBe(index);
+});
+
+test("a version manager's shim is asked for its version each time", async () => {
+  const shims = scratchDir('shims', { terraform: '#!/bin/sh\nexec "$CHOSEN" "$@"\n' });
+  chmodSync(join(shims, 'terraform'), 0o755);
+  const bucket = await freshBucket();
+  async function versionWith(engine: EngineName) {
+    const r = await resource({ engine, bucket, files: app, env: { PATH: `${shims}:${toolEnv().PATH}` } });
+    const { reply } = await r.put({ env: { CHOSEN: engines[engine].binary }, vars: { v: engine } });
+    return shown(reply).terraform_version;
+  }
+  expect(await versionWith('terraform-1.5.7')).toContain('1.5.7');
+  expect(await versionWith('terraform')).not.toContain('1.5.7');
 });
 
 const encryption = (passphrase: string) => `

@@ -70,6 +70,42 @@ test.each(['index.json', 'terraform.tfstate'])(
   },
 );
 
+test.each([
+  ['lists', { plan_only: true }, 1],
+  ['holds back', {}, 0],
+])("check %s a laptop's state while a put with %j is planning", async (_, params, listed) => {
+  const { r, proxy } = await behindProxy();
+  const one = (await r.put()).reply.version;
+  await r.laptop(app, 'apply', '-auto-approve', '-var=v=laptop');
+  const { released, release } = gate();
+  proxy.requests.length = 0;
+  proxy.rule = (request) => writes('.tflock')(request) && { hold: released };
+  const put = r.startPut(params);
+  await proxy.waitFor(writes('.tflock'));
+  expect((await r.check(one)).reply).toHaveLength(1 + listed);
+  release();
+  expect((await put.done).code).toBe(0);
+});
+
+test('a put that another overtook while it planned is still marked when it writes the state', async () => {
+  const { r, proxy } = await behindProxy();
+  const one = (await r.put()).reply.version;
+  const [planning, saved] = [gate(), gate()];
+  proxy.requests.length = 0;
+  proxy.rule = (request) => writes('.tflock')(request) && ((proxy.rule = () => {}), { hold: planning.released });
+  const put = r.startPut({ vars: { v: 'slow' } });
+  await proxy.waitFor(writes('.tflock'));
+  const two = (await r.put({ vars: { v: 'two' } })).reply.version;
+
+  proxy.rule = (request) => writes('record.json')(request) && { hold: saved.released };
+  proxy.requests.length = 0;
+  planning.release();
+  await proxy.waitFor(writes('record.json'));
+  expect((await r.check(one)).reply).toEqual([one, two]);
+  saved.release();
+  expect((await put.done).code).toBe(0);
+});
+
 test('an apply whose plan a laptop made stale plans again', async () => {
   const { r, proxy } = await behindProxy();
   await r.put();

@@ -87,8 +87,8 @@ describe.each([
     await raw.put('k', 'state');
     await bucket.requireWritable('k');
     expect(await raw.get('k')).toBe('state');
-    const { Uploads } = await raw.client.send(new ListMultipartUploadsCommand({ Bucket: raw.name, Prefix: 'k' }));
-    expect(Uploads).toBeUndefined();
+    const list = new ListMultipartUploadsCommand({ Bucket: raw.name, Prefix: 'k' });
+    await expect.poll(async () => (await raw.client.send(list)).Uploads, { timeout: 10_000 }).toBeUndefined();
   });
 
   test('a missing bucket is no missing object', async () => {

@@ -178,6 +178,7 @@ test('the write probe passes on anything but a denial', async () => {
   const { bucket, requests } = await store([error(501, 'NotImplemented'), started, error(403, 'AccessDenied')]);
   await bucket.requireWritable('k');
   await bucket.requireWritable('k');
+  await until('the abort', () => requests.length > 2);
   expect(requests.map(({ method }) => method)).toEqual(['POST', 'POST', 'DELETE']);
 });
 
