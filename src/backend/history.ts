@@ -38,8 +38,7 @@ export class History {
 
   /** Applies a change to the latest index, again if another run got in first. So `change` must be idempotent. */
   update(change: (index: Index) => Index): Promise<Index> {
-    const update = (): Promise<Index> => this.#update(change);
-    return (this.#lastUpdate = this.#lastUpdate.then(update, update));
+    return this.#afterUpdates(() => this.#update(change));
   }
 
   async record(id: string): Promise<RunRecord> {
@@ -58,7 +57,12 @@ export class History {
   /** Files go in before the index that names them, which is read meanwhile. */
   async write(files: Record<string, Buffer>): Promise<void> {
     const writes = Object.entries(files).map(([name, body]) => this.#store.writeFile(name, body));
-    await Promise.all([...writes, this.index()]);
+    await Promise.all([...writes, this.#afterUpdates(() => this.index())]);
+  }
+
+  /** A mark is renewed in the background, which must not race with this run's own work on the index. */
+  #afterUpdates(work: () => Promise<Index>): Promise<Index> {
+    return (this.#lastUpdate = this.#lastUpdate.then(work, work));
   }
 
   async #update(change: (index: Index) => Index): Promise<Index> {

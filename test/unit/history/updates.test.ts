@@ -47,3 +47,9 @@ test('an older read serves no update, as the store may ignore conditions', async
   vi.setSystemTime(Date.now() + 1000);
   expect((await ours.update(bump)).count).toBe(2);
 });
+
+test("the read that goes with a run's files waits for that run's own update", async () => {
+  const { ours } = runs({ conditional: false });
+  await Promise.all([ours.update(bump), ours.write({})]);
+  expect((await ours.update(bump)).count).toBe(2);
+});
