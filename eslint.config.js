@@ -4,12 +4,12 @@ import ts from 'typescript-eslint';
 
 // A folder of src/ may import only from the folders after it.
 const layers = [
-  'tooling',
   'cli',
   'steps',
-  'backend',
-  'workdir',
-  'terraform',
+  'legacy',
+  'stores',
+  'inputs',
+  'engine',
   'history',
   'review',
   'config',
@@ -18,7 +18,7 @@ const layers = [
   'log',
 ];
 // Each of these libraries has one folder that uses it.
-const owners = { execa: 'terraform', tar: 'workdir', aws4: 'backend', '@aws-sdk/': 'backend', '@smithy/': 'backend' };
+const owners = { execa: 'engine', tar: 'inputs', aws4: 'stores' };
 
 const importRules = layers.map((layer, position) => ({
   files: [`src/${layer}/**`],
@@ -32,7 +32,7 @@ const importRules = layers.map((layer, position) => ({
             message: `Imports point down: ${layer} may not use ${above}.`,
           })),
           ...Object.entries(owners)
-            .filter(([, owner]) => owner !== layer && layer !== 'tooling')
+            .filter(([, owner]) => owner !== layer)
             .map(([library, owner]) => ({ regex: `^${library}`, message: `Only src/${owner} uses ${library}.` })),
         ],
       },
@@ -45,7 +45,7 @@ export default defineConfig(
   js.configs.recommended,
   ts.configs.recommended,
   {
-    files: ['src/**/*.ts'],
+    files: ['{src,scripts}/**/*.ts'],
     extends: [ts.configs.strictTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {

@@ -1,4 +1,4 @@
-import { openBackend } from '../backend/open.ts';
+import { openBackend } from '../steps/open-backend.ts';
 import { checkSettings } from '../config/check.ts';
 import { Failure } from '../failure.ts';
 import { isObject, type JsonObject } from '../formats/json.ts';

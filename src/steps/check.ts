@@ -1,5 +1,5 @@
-import type { Environment, StateHead } from '../backend/environment.ts';
-import { openBackend } from '../backend/open.ts';
+import type { Environment, StateHead } from '../stores/backend.ts';
+import { openBackend } from './open-backend.ts';
 import { sameVersion, type Version } from '../concourse/version.ts';
 import { checkSettings } from '../config/check.ts';
 import type { JsonObject } from '../formats/json.ts';

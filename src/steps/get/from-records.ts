@@ -1,4 +1,4 @@
-import type { Environment } from '../../backend/environment.ts';
+import type { Environment } from '../../stores/backend.ts';
 import type { GetSettings } from '../../config/settings.ts';
 import { Failure } from '../../failure.ts';
 import { planJsonFile } from '../../history/files.ts';

@@ -1,4 +1,4 @@
-import type { Environment, State } from '../../backend/environment.ts';
+import type { Environment, State } from '../../stores/backend.ts';
 import type { Version } from '../../concourse/version.ts';
 import type { GetSettings } from '../../config/settings.ts';
 import { Failure } from '../../failure.ts';

@@ -1,4 +1,4 @@
-import { openBackend } from '../../backend/open.ts';
+import { openBackend } from '../open-backend.ts';
 import type { Reply } from '../../concourse/version.ts';
 import { getSettings } from '../../config/get.ts';
 import type { JsonObject } from '../../formats/json.ts';

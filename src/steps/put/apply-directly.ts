@@ -1,7 +1,7 @@
-import type { State } from '../../backend/environment.ts';
+import type { State } from '../../stores/backend.ts';
 import type { Reply } from '../../concourse/version.ts';
 import { say } from '../../log/log.ts';
-import { placeOverrides } from '../../workdir/prepare.ts';
+import { placeOverrides } from '../../inputs/prepare.ts';
 import { applyPlan } from './apply-plan.ts';
 import { concludeAbsent } from './conclude.ts';
 import { importMissing } from './imports.ts';

@@ -1,12 +1,12 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import type { State } from '../../backend/environment.ts';
+import type { State } from '../../stores/backend.ts';
 import { aborted, stopIfAborted } from '../../concourse/abort.ts';
 import type { Reply } from '../../concourse/version.ts';
 import { Failure, messageOf } from '../../failure.ts';
 import { say } from '../../log/log.ts';
-import type { Terraform } from '../../terraform/terraform.ts';
-import { IMPORTS_FILE } from '../../workdir/prepare.ts';
+import type { Terraform } from '../../engine/terraform.ts';
+import { IMPORTS_FILE } from '../../inputs/prepare.ts';
 import { conclude } from './conclude.ts';
 import { watchErroredState } from './errored-state.ts';
 import type { Job } from './job.ts';

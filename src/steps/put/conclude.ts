@@ -1,4 +1,4 @@
-import type { State } from '../../backend/environment.ts';
+import type { State } from '../../stores/backend.ts';
 import { currentBuild } from '../../concourse/build.ts';
 import type { Reply } from '../../concourse/version.ts';
 import { Failure, messageOf } from '../../failure.ts';

@@ -1,7 +1,7 @@
-import { seals } from '../../backend/stores/seal.ts';
+import { seals } from '../../stores/seal.ts';
 import type { PutSettings } from '../../config/settings.ts';
 import { Failure } from '../../failure.ts';
-import type { Inputs } from '../../workdir/inputs.ts';
+import type { Inputs } from '../../inputs/inputs.ts';
 
 /** With an encrypted state the history is encrypted too, and a get, which has only `source`, must be able to open it. */
 export async function requireSealedHistory(

@@ -4,9 +4,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure, messageOf } from '../../failure.ts';
 import { contentDigest, isEncrypted, parseState } from '../../formats/state.ts';
 import { say } from '../../log/log.ts';
-import { decodeState } from '../../terraform/local-state.ts';
-import { saveOrKeep } from '../../workdir/kept-state.ts';
-import { restoreOnExit } from '../../workdir/place.ts';
+import { decodeState } from '../../engine/local-state.ts';
+import { saveOrKeep } from '../../engine/unsaved-state.ts';
+import { restoreOnExit } from '../../inputs/place.ts';
 import type { Job } from './job.ts';
 
 const PAUSES_MS = [0, 1000, 2000, 4000, 8000];

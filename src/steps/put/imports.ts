@@ -1,12 +1,12 @@
 import { join } from 'node:path';
-import type { State } from '../../backend/environment.ts';
+import type { State } from '../../stores/backend.ts';
 import { Failure } from '../../failure.ts';
 import { addressesOf } from '../../formats/state.ts';
 import { say } from '../../log/log.ts';
-import { atLeast } from '../../terraform/engine.ts';
-import { importBlocks } from '../../workdir/imports.ts';
-import { place } from '../../workdir/place.ts';
-import { IMPORTS_FILE } from '../../workdir/prepare.ts';
+import { atLeast } from '../../engine/engine.ts';
+import { importBlocks } from '../../inputs/imports.ts';
+import { place } from '../../inputs/place.ts';
+import { IMPORTS_FILE } from '../../inputs/prepare.ts';
 import type { Job } from './job.ts';
 import type { Session } from './session.ts';
 

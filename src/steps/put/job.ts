@@ -1,8 +1,8 @@
-import type { Environment, Workspace } from '../../backend/environment.ts';
+import type { Environment, Workspace } from '../../stores/backend.ts';
 import type { PutSettings, Variables } from '../../config/settings.ts';
 import type { Secrets } from '../../log/secrets.ts';
-import type { Release } from '../../terraform/engine.ts';
-import type { Inputs } from '../../workdir/inputs.ts';
+import type { Release } from '../../engine/engine.ts';
+import type { Inputs } from '../../inputs/inputs.ts';
 import type { Run } from './run.ts';
 
 /** All that a put has settled before it starts to work. */

@@ -1,4 +1,4 @@
-import type { OldPlan, State } from '../../backend/environment.ts';
+import type { OldPlan, State } from '../../stores/backend.ts';
 import { Failure } from '../../failure.ts';
 import { sha256 } from '../../formats/digest.ts';
 import { archiveFile } from '../../history/files.ts';
@@ -6,8 +6,8 @@ import type { Entry } from '../../history/history-index.ts';
 import { pendingPlan } from '../../history/links.ts';
 import { choosePlan, PLAN_AGAIN, requirePlanVersion } from '../../history/saved-plan.ts';
 import type { Summary } from '../../review/summary.ts';
-import { type PlanFile, unpackPlan } from '../../workdir/archive.ts';
-import type { Fingerprint } from '../../workdir/fingerprint.ts';
+import { type PlanFile, unpackPlan } from '../../inputs/archive.ts';
+import type { Fingerprint } from '../../inputs/fingerprint.ts';
 import type { Job } from './job.ts';
 
 export interface SavedPlan {

@@ -1,8 +1,8 @@
-import type { Backend, Environment } from '../../backend/environment.ts';
+import type { Backend, Environment } from '../../stores/backend.ts';
 import type { Naming } from '../../config/settings.ts';
 import { Failure } from '../../failure.ts';
-import { findInput } from '../../workdir/inputs.ts';
-import { readName } from '../../workdir/name-file.ts';
+import { findInput } from '../../inputs/inputs.ts';
+import { readName } from '../../inputs/name-file.ts';
 import { randomName } from './random-name.ts';
 
 const DRAWS = 10;

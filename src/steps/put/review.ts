@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
-import type { State } from '../../backend/environment.ts';
+import type { State } from '../../stores/backend.ts';
 import { Failure } from '../../failure.ts';
 import { printable, relay, say, secrets } from '../../log/log.ts';
 import { parsePlan } from '../../review/plan.ts';
@@ -8,8 +8,8 @@ import { sensitiveAtSource, sensitiveValues } from '../../review/sensitive.ts';
 import { summarise } from '../../review/summarise.ts';
 import type { Summary } from '../../review/summary.ts';
 import { toTerminal } from '../../review/terminal.ts';
-import type { PlanMode } from '../../terraform/arguments.ts';
-import type { Terraform } from '../../terraform/terraform.ts';
+import type { PlanMode } from '../../engine/arguments.ts';
+import type { Terraform } from '../../engine/terraform.ts';
 import type { Job } from './job.ts';
 
 const LISTED = 20;

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Environment, State } from '../../backend/environment.ts';
+import type { Environment, State } from '../../stores/backend.ts';
 import { aborted, stopIfAborted } from '../../concourse/abort.ts';
 import { currentBuild } from '../../concourse/build.ts';
 import { messageOf } from '../../failure.ts';
@@ -8,7 +8,7 @@ import { append, type NewEntry, type Outcome, reuse, sameApply, type StateLeft }
 import { emptyIndex, type Entry, type Index, type KnownEngine } from '../../history/history-index.ts';
 import { isApplying, RENEW_MS, runAhead, withMark, withoutMark } from '../../history/marks.ts';
 import { say, warn } from '../../log/log.ts';
-import type { Release } from '../../terraform/engine.ts';
+import type { Release } from '../../engine/engine.ts';
 
 const newId = (): string => randomBytes(8).toString('hex');
 

@@ -1,11 +1,11 @@
-import type { State } from '../../backend/environment.ts';
+import type { State } from '../../stores/backend.ts';
 import { outputValues, sensitiveLeaves } from '../../formats/outputs.ts';
 import { secrets } from '../../log/log.ts';
 import { privateDir } from '../../on-exit.ts';
-import type { Binding } from '../../terraform/binding.ts';
-import { Terraform } from '../../terraform/terraform.ts';
-import { prepareDirectory } from '../../workdir/prepare.ts';
-import { jsonLayer, writeVariables } from '../../workdir/variables.ts';
+import type { Binding } from '../../engine/binding.ts';
+import { Terraform } from '../../engine/terraform.ts';
+import { prepareDirectory } from '../../inputs/prepare.ts';
+import { jsonLayer, writeVariables } from '../../inputs/variables.ts';
 import type { Job } from './job.ts';
 
 /** An initialised configuration, bound to its state. */

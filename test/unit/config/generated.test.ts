@@ -5,7 +5,7 @@ import { expect, it } from 'vitest';
 import { repoRoot, scratchDir } from '../../support/scratch.ts';
 
 const check = (cwd) =>
-  spawnSync(join(repoRoot, 'node_modules/.bin/tsx'), [join(repoRoot, 'src/tooling/generate.ts'), '--check'], {
+  spawnSync(join(repoRoot, 'node_modules/.bin/tsx'), [join(repoRoot, 'scripts/generate.ts'), '--check'], {
     cwd,
     encoding: 'utf8',
   });

@@ -1,7 +1,7 @@
 import { chmodSync, symlinkSync, truncateSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { engineFileId } from '../../../src/terraform/engine-file.ts';
+import { engineFileId } from '../../../src/engine/engine-file.ts';
 import { scratchDir } from '../../support/scratch.ts';
 
 /** A folder with one program in it. */

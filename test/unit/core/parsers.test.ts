@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { sideAddresses } from '../../../src/backend/http-addresses.ts';
+import { sideAddresses } from '../../../src/stores/via-engine/http-addresses.ts';
 import { parseRequest } from '../../../src/concourse/request.ts';
 import { Failure } from '../../../src/failure.ts';
 import { jsonMembers } from '../../../src/formats/json-members.ts';
@@ -9,7 +9,7 @@ import { parseJson, toJson } from '../../../src/formats/json.ts';
 import { parseState, stateHeader } from '../../../src/formats/state.ts';
 import { parseIndex } from '../../../src/history/history-index.ts';
 import { Secrets } from '../../../src/log/secrets.ts';
-import { lockFailure } from '../../../src/terraform/lock.ts';
+import { lockFailure } from '../../../src/engine/lock.ts';
 import { repoRoot } from '../../support/scratch.ts';
 
 const seeded = { seed: 5, numRuns: 400 };

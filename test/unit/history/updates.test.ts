@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import type { HistoryStore } from '../../../src/backend/environment.ts';
-import { History } from '../../../src/backend/history.ts';
+import type { HistoryStore } from '../../../src/stores/backend.ts';
+import { History } from '../../../src/history/history.ts';
 import { emptyIndex, type Index } from '../../../src/history/history-index.ts';
 
 /** Two runs on one index in memory, under a clock that stands still. */

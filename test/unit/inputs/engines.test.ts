@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { describe, expect, it } from 'vitest';
 import { parseJson } from '../../../src/formats/json.ts';
-import { importBlocks, readImports } from '../../../src/workdir/imports.ts';
+import { importBlocks, readImports } from '../../../src/inputs/imports.ts';
 import { scratchDir } from '../../support/scratch.ts';
 import { engines, toolEnv } from '../../support/tools.ts';
 import { inputFiles, written } from './files.ts';

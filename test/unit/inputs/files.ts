@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseJson } from '../../../src/formats/json.ts';
-import { readDeclarations } from '../../../src/workdir/declarations.ts';
-import { readVariables, writeVariables } from '../../../src/workdir/variables.ts';
+import { readDeclarations } from '../../../src/inputs/declarations.ts';
+import { readVariables, writeVariables } from '../../../src/inputs/variables.ts';
 import { scratchDir } from '../../support/scratch.ts';
 
 export function inputFiles(files) {

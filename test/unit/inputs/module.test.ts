@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
-import { readDeclarations } from '../../../src/workdir/declarations.ts';
-import { readImports } from '../../../src/workdir/imports.ts';
-import { readName } from '../../../src/workdir/name-file.ts';
+import { readDeclarations } from '../../../src/inputs/declarations.ts';
+import { readImports } from '../../../src/inputs/imports.ts';
+import { readName } from '../../../src/inputs/name-file.ts';
 import { scratchDir } from '../../support/scratch.ts';
 import { inputFiles } from './files.ts';
 

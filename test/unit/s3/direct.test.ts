@@ -2,12 +2,12 @@ import { S3Client } from '@aws-sdk/client-s3';
 import type { HttpRequest } from '@smithy/types';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import type { ClientConfig } from '../../../src/backend/s3/connection.ts';
-import { sendDirectly } from '../../../src/backend/s3/direct.ts';
-import type { Input, Operation } from '../../../src/backend/s3/operation.ts';
-import { SdkClient } from '../../../src/backend/s3/sdk-client.ts';
-import { signerV2 } from '../../../src/backend/s3/signature-v2.ts';
-import type { Transport } from '../../../src/backend/s3/transport.ts';
+import type { ClientConfig } from '../../../src/stores/s3/connection.ts';
+import { sendDirectly } from '../../../src/stores/s3/direct.ts';
+import type { Input, Operation } from '../../../src/stores/s3/operation.ts';
+import { SdkClient } from '../../../src/stores/s3/sdk-client.ts';
+import { signerV2 } from '../../../src/legacy/signature-v2.ts';
+import type { Transport } from '../../../src/stores/s3/transport.ts';
 import { isolateEnvironment } from './settings.ts';
 
 isolateEnvironment();

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { serviceAddress } from '../../../src/backend/s3/endpoints.ts';
-import { Environment } from '../../../src/backend/s3/environment.ts';
-import { loadProfile } from '../../../src/backend/s3/profile.ts';
-import { proxiesOf, proxyFor } from '../../../src/backend/s3/proxy.ts';
-import { newSpelling } from '../../../src/backend/s3/respell.ts';
+import { serviceAddress } from '../../../src/stores/s3/endpoints.ts';
+import { Environment } from '../../../src/stores/s3/environment.ts';
+import { loadProfile } from '../../../src/stores/s3/profile.ts';
+import { proxiesOf, proxyFor } from '../../../src/stores/s3/proxy.ts';
+import { newSpelling } from '../../../src/stores/s3/respell.ts';
 import type { JsonObject } from '../../../src/formats/json.ts';
 import { scratchDir } from '../../support/scratch.ts';
 import { isolateEnvironment } from './settings.ts';

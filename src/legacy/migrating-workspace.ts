@@ -1,0 +1,71 @@
+import type { Source } from '../config/settings.ts';
+import { Failure } from '../failure.ts';
+import { sha256 } from '../formats/digest.ts';
+import { contentDigest, parseState } from '../formats/state.ts';
+import { say } from '../log/log.ts';
+import { localBinding } from '../engine/binding.ts';
+import { decodeState } from '../engine/local-state.ts';
+import type { Environment, State, Workspace } from '../stores/backend.ts';
+import type { Bucket } from '../stores/object-store.ts';
+import { downloadState, type StorageKeys } from './storage-state.ts';
+
+interface Migration {
+  source: Source;
+  /** The environment and its workspace in the new backend. */
+  environment: Environment;
+  workspace: Workspace;
+  bucket: Bucket;
+  keys: StorageKeys;
+}
+
+export function migratingWorkspace(migration: Migration): Workspace {
+  const { environment, workspace } = migration;
+  return {
+    ...workspace,
+    migrate: () => migrate(migration),
+    // Only a preview, which moves nothing, still finds the state in the old storage.
+    bind: (state, preview) =>
+      state?.lastModified
+        ? Promise.resolve(localBinding(environment.name, state.content))
+        : workspace.bind(state, preview),
+  };
+}
+
+/** Push, verify, copy to `.migrated`, delete. After a crash at any step, running it again does the rest. */
+async function migrate({ source, environment, workspace, bucket, keys }: Migration): Promise<void> {
+  const stored = await downloadState(bucket, keys);
+  if (!stored) return;
+  const location = bucket.url(keys.state);
+  // An old state is upgraded on its way in, so it is compared as the engine reads it. A damaged one is refused first.
+  parseState(stored, location);
+  const plain = { ...source, env: { ...source.env, TF_ENCRYPTION: '' } };
+  const old = parseState(await decodeState(plain, stored, location), location);
+  const holdsOld = (state: State | undefined): boolean =>
+    state !== undefined &&
+    (contentDigest(state) === contentDigest(old) ||
+      (state.lineage === old.lineage && Number(state.serial) > Number(old.serial) + 1));
+
+  let current = await environment.state.read();
+  if (!current || current.blank) {
+    await bucket.requireWritable(keys.migrated);
+    say(`Migrating ${location} to the workspace "${environment.name}".`);
+    await workspace.bind(current, false);
+    await workspace.push(old.content, true);
+    current = await environment.state.read();
+    if (!holdsOld(current)) {
+      throw new Failure(
+        `migrated_from_storage: the workspace does not hold what was pushed. ${location} is unchanged.`,
+      );
+    }
+  } else if (!holdsOld(current)) {
+    throw new Failure(
+      `migrated_from_storage: both ${location} and the workspace "${environment.name}" have a state, and they differ. ` +
+        `Neither was changed. If the workspace is right, rename the old file to ${keys.migrated}; ` +
+        'if the old file is, delete the workspace.',
+    );
+  }
+  await bucket.put(keys.migrated, stored);
+  // Of two files, the one that did not count goes first, so that a crash cannot bring it back.
+  const cleanCounts = (await bucket.digest(keys.state)) === sha256(stored);
+  for (const key of cleanCounts ? [keys.tainted, keys.state] : [keys.state, keys.tainted]) await bucket.delete(key);
+}

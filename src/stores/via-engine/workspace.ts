@@ -1,0 +1,27 @@
+import type { BackendCli } from './backend-cli.ts';
+import { type Binding, localBinding } from '../../engine/binding.ts';
+import type { Workspace } from '../backend.ts';
+import { oldPlanWorkspace } from '../../legacy/old-plan.ts';
+
+/** A workspace of one of Terraform's backends. Only Terraform writes to it. */
+export function cliWorkspace(cli: BackendCli, binding: Binding, lockTimeoutMs: number): Workspace {
+  const name = binding.workspace;
+  return {
+    // Marking the run has already written to this backend, with the same credentials.
+    requireWritable: () => Promise.resolve(),
+    async bind(state, preview) {
+      if (state || name === 'default') return binding;
+      if (preview) return localBinding(name);
+      await cli.create(name);
+      return binding;
+    },
+    during: (command) => command(),
+    push: (state, lock) => cli.push(name, state, lock ? lockTimeoutMs : 'noLock'),
+    unlock: (id) => cli.unlock(name, id),
+    async remove() {
+      if (name !== 'default') await cli.delete(name, false, lockTimeoutMs);
+      return name !== 'default';
+    },
+    removeOldPlan: () => cli.delete(oldPlanWorkspace(name), true, lockTimeoutMs),
+  };
+}
