@@ -26,7 +26,7 @@ export function isMoved({ address, previous_address = address }: ResourceChange)
 }
 
 /** Data sources and ephemeral resources are listed among the changes too, but own no object. */
-export function ownsObject({ mode }: ResourceChange): boolean {
+export function ownsObject({ mode }: { mode?: string }): boolean {
   return mode !== 'data' && mode !== 'ephemeral';
 }
 

@@ -47,8 +47,15 @@ export interface Values {
 }
 
 export interface ModuleValues {
-  resources?: { values?: Json; sensitive_values?: Json }[];
+  resources?: ResourceValues[];
   child_modules?: ModuleValues[];
+}
+
+export interface ResourceValues {
+  address?: string;
+  mode?: string;
+  values?: Json;
+  sensitive_values?: Json;
 }
 
 export interface CheckResult {
@@ -70,6 +77,10 @@ export interface BlockConfig {
   count_expression?: Json;
   for_each_expression?: Json;
   depends_on?: string[];
+}
+
+export function resourcesIn({ resources = [], child_modules = [] }: ModuleValues = {}): ResourceValues[] {
+  return [...resources, ...child_modules.flatMap((module) => resourcesIn(module))];
 }
 
 export function parsePlan(text: string): Plan {

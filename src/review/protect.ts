@@ -1,6 +1,6 @@
-import { actionOf, isDangerous, objectChanges } from './actions.ts';
-import { parts } from './address.ts';
-import type { Plan } from './plan.ts';
+import { actionOf, isDangerous, objectChanges, ownsObject } from './actions.ts';
+import { parts, type Part } from './address.ts';
+import { resourcesIn, type Plan } from './plan.ts';
 
 export interface ProtectedChange {
   address: string;
@@ -19,14 +19,35 @@ export function protectedChanges(plan: Plan, patterns: string[]): ProtectedChang
   });
 }
 
-/**
- * A pattern may leave out any instance key, and may stop at any module. Every position that the pattern can have
- * reached is tracked at once, so nothing is tried twice.
- */
+/** The patterns that cover no resource in the state or the plan: they guard nothing, and may hold a typo. */
+export function unmatchedPatterns(plan: Plan, patterns: string[]): string[] {
+  if (patterns.length === 0) return [];
+  // A plan with targets lists only some resources among its changes, but its prior state has them all.
+  const addresses = new Set([
+    ...resourcesIn(plan.prior_state?.values?.root_module).flatMap((resource) =>
+      resource.address && ownsObject(resource) ? [resource.address] : [],
+    ),
+    ...[...(plan.resource_changes ?? []), ...(plan.resource_drift ?? [])]
+      .filter(ownsObject)
+      .flatMap(({ address, previous_address = address }) => [address, previous_address]),
+  ]);
+  return patterns.filter((pattern) => ![...addresses].some((address) => covers(pattern, address)));
+}
+
+/** A pattern that does not start with `module.` names a resource, which may be in any module. */
 function covers(text: string, address: string): boolean {
   const pattern = text.trim().replace(/\*+/g, '*');
+  const all = parts(address);
+  return matches(pattern, all) || (all.length > 1 && matches(pattern, all.slice(-1)));
+}
+
+/**
+ * A pattern may leave out any instance key, and may stop at any module. Every position that the pattern can have
+ * reached is tracked at once, so that many wildcards do not take exponential time.
+ */
+function matches(pattern: string, address: Part[]): boolean {
   let positions = pattern.startsWith('*') ? [0, 1] : [0];
-  return parts(address).some(({ name, key }, index) => {
+  return address.some(({ name, key }, index) => {
     const withoutKey = advance(pattern, positions, index === 0 ? name : `.${name}`);
     positions = [...withoutKey, ...advance(pattern, withoutKey, key)];
     return positions.includes(pattern.length);

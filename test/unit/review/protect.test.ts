@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { protectedChanges } from '../../../src/review/protect.ts';
+import { protectedChanges, unmatchedPatterns } from '../../../src/review/protect.ts';
 import { planOf, resourceChange } from './plans.ts';
 
 const check = (pattern: string, address: string, actions = ['delete']) =>
@@ -19,9 +19,13 @@ test.each([
   ['module.db.a.b', 'module.db[0].a.b', true],
   ['module.db.*', 'module.db[0].a.b', true],
   ['module.db.module.c[1].a.b', 'module.db[0].module.c[1].a.b[2]', true],
+  ['aws_db.x', 'module.a.aws_db.x', true],
+  ['terraform_data.*', 'module.rds["a"].module.b.terraform_data.db[0]', true],
+  ['aws_db_*', 'module.a.aws_db_instance.x', true],
   ['aws_db.x', 'aws_db.xy', false],
   ['aws_db.x', 'aws_db_x.y', false],
-  ['aws_db.x', 'module.a.aws_db.x', false],
+  ['aws_db.x', 'module.aws_db.x.y', false],
+  ['module.db', 'module.a.module.db.a.b', false],
   ['aws_db.x[1]', 'aws_db.x[10]', false],
   ['aws_db.x[01]', 'aws_db.x0', false],
   ['aws_db.?', 'aws_db.x', false],
@@ -59,4 +63,17 @@ test('an address with any parts replaced by wildcards covers it', () => {
     expect(check(pattern, address)).toHaveLength(1);
   });
   fc.assert(property, { seed: 3 });
+});
+
+test('a pattern is unmatched if it covers no resource of the state or the plan', () => {
+  const resources = [
+    { address: 'module.a.aws_db.untargeted', mode: 'managed' },
+    { address: 'module.a.data.aws_db.read', mode: 'data' },
+  ];
+  const plan = planOf({
+    prior_state: { values: { root_module: { child_modules: [{ resources }] } } },
+    resource_changes: [resourceChange('a.new', ['create'], {}, { previous_address: 'a.old' })],
+  });
+  const patterns = ['aws_db.*', 'module.a', 'a.new', 'a.old', 'aws_bd.*', '*.read'];
+  expect(unmatchedPatterns(plan, patterns)).toEqual(['aws_bd.*', '*.read']);
 });
