@@ -1,0 +1,95 @@
+import { homedir } from 'node:os';
+import type { Variables } from '../config/settings.ts';
+import { Failure } from '../failure.ts';
+import { isObject, leaves, type Json, type JsonObject } from '../formats/json.ts';
+
+// A backend's settings as Terraform reads them: from `backend_config`, and from variables.
+
+/** The variables that Terraform sees: the pipeline's `env` over the process's own. */
+export class EngineVariables {
+  constructor(private readonly overlay: Variables) {}
+
+  /** The first of these variables that is not empty. */
+  get(...names: string[]): string | undefined {
+    return names.map((name) => this.overlay[name] ?? process.env[name]).find(Boolean);
+  }
+
+  isTrue(name: string): boolean | undefined {
+    const value = this.get(name);
+    return value === undefined ? undefined : value.toLowerCase() === 'true';
+  }
+
+  /** Terraform expands variables and `~` in the paths of its backend. */
+  expand(path: string): string {
+    return path
+      .replace(/\$(?:\{(\w+)\}|(\w+))/g, (_, braced?: string, bare?: string) => this.get(braced ?? bare ?? '') ?? '')
+      .replace(/^~(?=\/|$)/, () => this.get('HOME') ?? homedir());
+  }
+
+  /** The clouds' libraries read `process.env` alone, so it holds the overlay while `run` does. */
+  async inProcessEnv<T>(extra: Variables, run: () => Promise<T>): Promise<T> {
+    const variables = { ...this.overlay, ...extra };
+    const before = Object.keys(variables).map((name) => [name, process.env[name]] as const);
+    Object.assign(process.env, variables);
+    try {
+      return await run();
+    } finally {
+      for (const [name, value] of before) {
+        if (value === undefined) Reflect.deleteProperty(process.env, name);
+        else process.env[name] = value;
+      }
+    }
+  }
+}
+
+/** A scalar of `backend_config` as Terraform converts it; empty means unset. */
+export function text(value: Json | undefined): string | undefined {
+  if (Array.isArray(value) || isObject(value)) return undefined;
+  return value?.toString() || undefined;
+}
+
+export function texts(value: Json | undefined): string[] {
+  return leaves(value).filter((item) => item !== '');
+}
+
+export function block(value: Json | undefined): JsonObject {
+  return isObject(value) ? value : {};
+}
+
+export function required(config: JsonObject, key: string, backendType: string): string {
+  const value = text(config[key]);
+  if (value !== undefined) return value;
+  throw new Failure(`backend_config.${key} is missing, and the ${backendType} backend needs it. Add it.`);
+}
+
+export function flag(config: JsonObject, key: string): boolean | undefined {
+  const value = text(config[key])?.toLowerCase();
+  if (value === undefined) return undefined;
+  if (value === 'true' || value === '1') return true;
+  if (value === 'false' || value === '0') return false;
+  throw new Failure(`backend_config.${key} must be true or false.`);
+}
+
+export function count(config: JsonObject, key: string): number | undefined {
+  const value = text(config[key]);
+  if (value === undefined) return undefined;
+  if (!/^\d+$/.test(value)) throw new Failure(`backend_config.${key} must be a whole number.`);
+  return Number(value);
+}
+
+const unitSeconds: Record<string, number> = { h: 3600, m: 60, s: 1, ms: 1e-3, us: 1e-6, µs: 1e-6, ns: 1e-9 };
+
+/** A Go duration, such as `1h30m`, in whole seconds. */
+export function seconds(value: Json | undefined, key: string): number | undefined {
+  const duration = text(value);
+  if (duration === undefined) return undefined;
+  const parts = [...duration.matchAll(/(\d+(?:\.\d*)?|\.\d+)(h|ms|m|s|us|µs|ns)/gy)];
+  if (parts.map(([part]) => part).join('') !== duration) {
+    throw new Failure(`backend_config.${key} must be a duration, such as 1h or 45m.`);
+  }
+  return Math.floor(parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (unitSeconds[unit] ?? 0), 0));
+}
+
+export function withScheme(address: string, scheme = 'https'): string {
+  return address.includes('://') ? address : `${scheme}://${address}`;
+}
