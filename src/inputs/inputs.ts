@@ -3,6 +3,7 @@ import { basename, join, resolve } from 'node:path';
 import type { Version } from '../concourse/version.ts';
 import type { PutSettings } from '../config/settings.ts';
 import { Failure } from '../failure.ts';
+import { commitOf } from './commit.ts';
 import { type Declarations, isConfiguration, readDeclarations } from './declarations.ts';
 import { readImports } from './imports.ts';
 import type { InputFile } from './map-file.ts';
@@ -14,6 +15,8 @@ import { readVersion } from './version-file.ts';
 export interface Inputs {
   root: string;
   dir: string;
+  /** Of the git repository that holds the configuration. */
+  commit: string | undefined;
   declarations: Declarations;
   variables: VariableLayer[];
   imports: Map<string, string>;
@@ -45,6 +48,7 @@ export function readInputs(settings: PutSettings, root: string): Inputs {
     planVersion: versionFile ? readVersion(findInput(root, 'plan_version_file', versionFile, 'file')) : undefined,
     root: resolve(root),
     dir,
+    commit: commitOf(dir, resolve(root)),
     declarations: readDeclarations(dir),
     variables: readVariables(settings.vars, files('var_files', settings.varFiles)),
     imports: readImports(files('import_files', settings.importFiles)),
