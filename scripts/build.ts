@@ -1,31 +1,38 @@
-import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
-import { messageOf } from '../src/failure.ts';
-import { bundle, bundleLauncher } from './bundle.ts';
-import { warmCaches } from './code-cache.ts';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { build, type BuildOptions } from 'esbuild';
 import { thirdPartyLicenses } from './licenses.ts';
 
-const STEPS = ['check', 'in', 'out'];
+const options = {
+  bundle: true,
+  platform: 'node',
+  target: 'node20',
+  format: 'esm',
+  // A file for each import(), so that a step reads only the code that it runs.
+  splitting: true,
+  minify: true,
+  // Libraries tell errors and streams apart by the names of their classes.
+  keepNames: true,
+  legalComments: 'none',
+  mainFields: ['module', 'main'],
+  loader: { '.wasm': 'binary' },
+  // Bundled CommonJS still asks for Node's own modules with require().
+  banner: { js: "import{createRequire as $$require}from'node:module';const require=$$require(import.meta.url);" },
+  // The SDK would warn in each build's log of a Node that it is going to drop.
+  define: { 'process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED': '"true"' },
+  metafile: true,
+  write: false,
+} satisfies BuildOptions;
 
-mkdirSync('dist', { recursive: true });
-const work = mkdtempSync(resolve('dist/.build-'));
-const staged = join(work, 'dist');
-try {
-  await bundleLauncher(staged);
-  const contents = await Promise.all([...STEPS, 'terraform-resource'].map((name) => bundle(name, staged)));
-  writeFileSync(join(staged, 'THIRD-PARTY-LICENSES.txt'), thirdPartyLicenses(contents));
-  await Promise.all(STEPS.map(warm));
-  // A build that fails leaves the last one in place.
-  for (const old of readdirSync('dist')) if (!old.startsWith('.')) rmSync(join('dist', old), { recursive: true });
-  for (const file of readdirSync(staged)) renameSync(join(staged, file), join('dist', file));
-} finally {
-  rmSync(work, { recursive: true, force: true });
-}
+const bundles = await Promise.all(
+  ['check', 'in', 'out', 'terraform-resource'].map((name) =>
+    build({ ...options, entryPoints: { main: `src/cli/${name}.ts` }, outdir: `dist/${name}` }),
+  ),
+);
 
-async function warm(step: string): Promise<void> {
-  try {
-    await warmCaches(step, staged, mkdtempSync(join(work, 'scratch-')));
-  } catch (error) {
-    console.warn(`${step} gets no code cache, so it will start more slowly. ${messageOf(error)}`);
-  }
+rmSync('dist', { recursive: true, force: true });
+for (const { path, contents } of bundles.flatMap(({ outputFiles }) => outputFiles)) {
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, contents);
 }
+writeFileSync('dist/THIRD-PARTY-LICENSES.txt', thirdPartyLicenses(bundles.map(({ metafile }) => metafile)));

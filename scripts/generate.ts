@@ -18,7 +18,7 @@ const tables: Record<string, z.ZodMiniType> = {
   history: historyKeys,
   storage: storageKeys,
   get: object(getShape),
-  'put-what': object({ env_name: putKeys.shape.env_name, ...whatShape }),
+  'put-what': object({ env_name: putKeys.shape.env_name, slug_name: putKeys.shape.slug_name, ...whatShape }),
   'put-how': object(howShape),
 };
 

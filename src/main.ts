@@ -37,3 +37,10 @@ export function serve(step: (request: JsonObject) => Promise<unknown>, onSignal?
     return `${JSON.stringify(await step(request))}\n`;
   });
 }
+
+/** The argument of `in` and `out`. */
+export function directoryOf(step: string): string {
+  const argument = process.argv[2];
+  if (!argument) throw new Failure(`${step} needs a directory: ${step} DIR < request.json`);
+  return argument;
+}

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../formats/json.ts';
 import { readEnvName } from './env-name.ts';
-import { settle, type Findings } from './findings.ts';
+import { readOrFail, type Findings } from './findings.ts';
 import { places } from './keys/places.ts';
 import { readKeys } from './keys/read-keys.ts';
 import { readRequest, readVersion } from './request.ts';
@@ -10,14 +10,14 @@ import { readSource } from './source.ts';
 
 /** Absent when there is no environment to watch. The backend may then be left to each put's params. */
 export function checkSettings(request: JsonObject): CheckSettings | undefined {
-  return settle((findings) => readCheck(request, findings));
+  return readOrFail((findings) => readCheck(request, findings));
 }
 
 export function readCheck(request: JsonObject, findings: Findings): CheckSettings | undefined {
   const raw = readRequest(request, findings);
   const source = readKeys(sourceKeys, raw.source, ['source'], places.source, findings);
   findings.strict = source.strict ?? false;
-  const envName = readEnvName(source.env_name, ['source', 'env_name'], findings);
+  const envName = readEnvName(source.env_name, ['source', 'env_name'], findings, source.slug_name);
   const version = readVersion(raw.version, findings, envName);
   if (envName === undefined && !version && !source.storage) return undefined;
   const checkFor = source.check_for?.length ? [...new Set(source.check_for)] : ['apply' as const];

@@ -77,7 +77,7 @@ export class Findings {
 const MOST_SHOWN = 20;
 
 /** Runs a reader of requests: logs its warnings, and turns its refusals into one failure. */
-export function settle<T>(read: (findings: Findings) => T): T {
+export function readOrFail<T>(read: (findings: Findings) => T): T {
   const findings = new Findings();
   const settings = read(findings);
   const messages = (refused: boolean): string[] => {

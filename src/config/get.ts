@@ -1,6 +1,6 @@
 import type { JsonObject } from '../formats/json.ts';
 import { readEnvName } from './env-name.ts';
-import { settle, type Findings } from './findings.ts';
+import { readOrFail, type Findings } from './findings.ts';
 import { places } from './keys/places.ts';
 import { readKeys } from './keys/read-keys.ts';
 import { readRequest, readVersion } from './request.ts';
@@ -10,7 +10,7 @@ import type { GetSettings } from './settings.ts';
 import { readSource } from './source.ts';
 
 export function getSettings(request: JsonObject): GetSettings {
-  return settle((findings) => readGet(request, findings));
+  return readOrFail((findings) => readGet(request, findings));
 }
 
 export function readGet(request: JsonObject, findings: Findings): GetSettings {
@@ -18,7 +18,7 @@ export function readGet(request: JsonObject, findings: Findings): GetSettings {
   const source = readKeys(sourceKeys, raw.source, ['source'], places.source, findings);
   const params = readKeys(getKeys, raw.params, ['params'], places.get, findings);
   findings.strict = source.strict ?? false;
-  readEnvName(source.env_name, ['source', 'env_name'], findings);
+  readEnvName(source.env_name, ['source', 'env_name'], findings, source.slug_name);
   const version = readVersion(raw.version, findings);
   if (!version) {
     findings.lacks(['version'], 'is required. Give one as a check or a put replied.', [['version', 'env_name']]);

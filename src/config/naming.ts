@@ -15,8 +15,10 @@ const namingKeys = [
 
 /** How a put comes by its environment's name. */
 export function readNaming(source: SourceKeys, params: PutKeys, operation: Operation, findings: Findings): Naming {
-  const byDefault = readEnvName(source.env_name, ['source', 'env_name'], findings);
-  if (params.env_name_file !== undefined) return { kind: 'file', path: params.env_name_file };
+  const slug = params.slug_name ?? source.slug_name ?? false;
+  // check and get know only `source`, so a put cannot take back its `slug_name` for the name there.
+  const byDefault = readEnvName(source.env_name, ['source', 'env_name'], findings, slug || source.slug_name);
+  if (params.env_name_file !== undefined) return { kind: 'file', path: params.env_name_file, slug };
   if (params.generate_random_name) {
     if (operation.destroy || operation.kind === 'applySaved') {
       findings.lacks(
@@ -32,7 +34,7 @@ export function readNaming(source: SourceKeys, params: PutKeys, operation: Opera
     return { kind: 'random' };
   }
   const hasOneWorkspace = (params.backend_type ?? source.backend_type)?.toLowerCase() === 'http';
-  const name = readEnvName(params.env_name, ['params', 'env_name'], findings) ?? byDefault;
+  const name = readEnvName(params.env_name, ['params', 'env_name'], findings, slug) ?? byDefault;
   if (name === undefined && !hasOneWorkspace) {
     const problem = 'is required, unless `env_name_file`, `generate_random_name` or `source.env_name` is set.';
     findings.lacks(['params', 'env_name'], problem, namingKeys);

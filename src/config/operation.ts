@@ -25,6 +25,7 @@ export function readOperation(params: PutKeys, planRunByDefault: boolean, findin
     needs(set('speculative', 'fail_on_changes'), 'plan_only');
     if (operation.kind !== 'applySaved') needs(set('plan_version_file'), 'plan_run');
   }
+  if (params.on_error === 'report' && !params.speculative) needs(['on_error'], 'speculative');
   const isCertain = ['plan_only', 'plan_run', 'action'].every((key) => !findings.isSkipped(['params', key]));
   if (operation.kind === 'applySaved' && isCertain) {
     const remedy = params.plan_run ? '' : ', or set `plan_run: false` here';
@@ -44,7 +45,13 @@ function chosen(params: PutKeys, planRunByDefault: boolean): Operation {
   const destroy = params.action === 'destroy';
   if (params.plan_only) {
     const { speculative = false, fail_on_changes: failOnChanges = false } = params;
-    return { kind: 'plan', destroy, speculative, failOnChanges };
+    return {
+      kind: 'plan',
+      destroy,
+      speculative,
+      failOnChanges,
+      reportsErrors: speculative && params.on_error === 'report',
+    };
   }
   // As in the old resource, `source.plan_run` leaves a destroy direct.
   const saved = params.plan_run ?? (planRunByDefault && !destroy);

@@ -1,9 +1,9 @@
-import type { JsonObject } from '../formats/json.ts';
+import { type Json, type JsonObject, toJson } from '../formats/json.ts';
 import { milliseconds } from './duration.ts';
-import { settle, type Findings } from './findings.ts';
+import { readOrFail, type Findings } from './findings.ts';
 import { places } from './keys/places.ts';
 import { readKeys } from './keys/read-keys.ts';
-import { isTrue } from './keys/spelling.ts';
+import { isTrue, respelt } from './keys/spelling.ts';
 import { readNaming } from './naming.ts';
 import { readOperation } from './operation.ts';
 import { readRequest } from './request.ts';
@@ -12,7 +12,7 @@ import type { PutSettings } from './settings.ts';
 import { readSource, variables } from './source.ts';
 
 export function putSettings(request: JsonObject): PutSettings {
-  return settle((findings) => readPut(request, findings));
+  return readOrFail((findings) => readPut(request, findings));
 }
 
 export function readPut(request: JsonObject, findings: Findings): PutSettings {
@@ -22,7 +22,14 @@ export function readPut(request: JsonObject, findings: Findings): PutSettings {
   findings.strict = source.strict ?? false;
   const keys = { ...source, ...params };
   const operation = readOperation(params, source.plan_run ?? false, findings);
-  if (operation.kind !== 'plan') warnOfIndentedPlanOnly(params, findings);
+  for (const map of ['env', 'backend_config'] as const) {
+    for (const key of indentedIn(params[map], params)) {
+      findings.refuse(
+        ['params', map, key],
+        `is inside \`${map}\`, where it has no effect. Move it directly under \`params\`.`,
+      );
+    }
+  }
   if (keys.terraform_source === undefined) {
     const path = ['params', 'terraform_source'];
     const problem = 'is required, here or in `source`: it is the directory of the configuration.';
@@ -36,6 +43,9 @@ export function readPut(request: JsonObject, findings: Findings): PutSettings {
     operation,
     terraformSource: keys.terraform_source ?? '',
     vars: { ...source.vars, ...params.vars } as JsonObject,
+    indentedKeys: indentedIn({ ...source.vars, ...params.vars }, keys),
+    envFiles: keys.env_files ?? [],
+    enginePath: keys.engine_path,
     varFiles: keys.var_files ?? [],
     importFiles: keys.import_files ?? [],
     overrideFiles: keys.override_files ?? [],
@@ -48,6 +58,7 @@ export function readPut(request: JsonObject, findings: Findings): PutSettings {
     lockTimeoutMs: milliseconds(keys.lock_timeout ?? '0'),
     deleteOnFailure: keys.delete_on_failure ?? false,
     protect: [...new Set([...(source.protect ?? []), ...(params.protect ?? [])])],
+    maxDestroy: keys.max_destroy,
     targets: params.targets ?? [],
     replace: params.replace ?? [],
     refreshOnly: params.refresh_only ?? false,
@@ -55,12 +66,27 @@ export function readPut(request: JsonObject, findings: Findings): PutSettings {
   };
 }
 
-/** The keys of these maps are the user's own, so one that is indented too far cannot be refused here. */
-function warnOfIndentedPlanOnly(params: PutKeys, findings: Findings): void {
-  for (const map of ['vars', 'env', 'backend_config'] as const) {
-    if (params.plan_only === undefined && isTrue((params[map] as JsonObject | undefined)?.plan_only)) {
-      const problem = `is inside \`${map}\`, so this put applies. To plan, move it directly under \`params\`.`;
-      findings.warn(['params', map, 'plan_only'], problem);
-    }
-  }
+const isGiven = (value: Json): boolean =>
+  Array.isArray(value) ? value.length > 0 : typeof value === 'string' && value !== '';
+
+/** The keys that keep a put from applying all that it could, each with the values that do so. */
+const restraints: Record<string, (value: Json) => boolean> = {
+  plan_only: isTrue,
+  speculative: isTrue,
+  fail_on_changes: isTrue,
+  refresh_only: isTrue,
+  plan_run: isTrue,
+  plan_version_file: isGiven,
+  targets: isGiven,
+  protect: isGiven,
+  max_destroy: (value) => /^"?\d+"?$/.test(toJson(value)),
+  action: (value) => value === 'destroy',
+};
+
+/** The keys of a map of the user's own that look like one of `restraints`, indented too far. */
+function indentedIn(map: Record<string, unknown> | undefined, keys: PutKeys): string[] {
+  return Object.entries((map ?? {}) as JsonObject).flatMap(([key, value]) => {
+    const name = respelt(key, Object.keys(restraints));
+    return name && restraints[name]?.(value) && !(name in keys) ? [key] : [];
+  });
 }

@@ -31,6 +31,9 @@ export interface BackendSettings {
 export interface Source {
   backend: BackendSettings | { kind: 'storage'; storage: StorageSettings };
   engine: EngineName;
+  /** An exact version, a constraint, or `auto`. */
+  engineVersion: string | undefined;
+  engineMirror: string | undefined;
   /** `source.env`, overlaid with the step's own. */
   env: Variables;
   /** `keep` is absent where the store's default holds. */
@@ -58,10 +61,11 @@ export interface GetSettings {
   afterDestroy: boolean;
 }
 
-export type Naming = { kind: 'fixed'; name: string } | { kind: 'file'; path: string } | { kind: 'random' };
+export type Naming =
+  { kind: 'fixed'; name: string } | { kind: 'file'; path: string; slug: boolean } | { kind: 'random' };
 
 export type Operation =
-  | { kind: 'plan'; destroy: boolean; speculative: boolean; failOnChanges: boolean }
+  | { kind: 'plan'; destroy: boolean; speculative: boolean; failOnChanges: boolean; reportsErrors: boolean }
   | { kind: 'apply'; destroy: boolean }
   | { kind: 'applySaved'; destroy: boolean; versionFile: string | undefined };
 
@@ -77,7 +81,11 @@ export interface PutSettings {
   terraformSource: string;
   /** `source.vars`, overlaid with the put's own. */
   vars: JsonObject;
+  /** Keys of `vars` that would have kept this put from applying, had they stood directly under `params`. */
+  indentedKeys: string[];
   varFiles: string[];
+  envFiles: string[];
+  enginePath: string | undefined;
   importFiles: string[];
   overrideFiles: string[];
   moduleOverrideFiles: { src: string; dst: string }[];
@@ -88,6 +96,7 @@ export interface PutSettings {
   lockTimeoutMs: number;
   deleteOnFailure: boolean;
   protect: string[];
+  maxDestroy: number | undefined;
   targets: string[];
   replace: string[];
   refreshOnly: boolean;

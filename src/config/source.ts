@@ -14,6 +14,8 @@ export function readSource(source: SourceKeys, params: AccessKeys, findings: Fin
   return {
     backend: readBackend(source, params, findings),
     engine: source.engine ?? 'terraform',
+    engineVersion: params.engine_version ?? source.engine_version,
+    engineMirror: params.engine_mirror ?? source.engine_mirror,
     env: variables({ ...source.env, ...params.env }),
     history: { keep: source.history?.keep, prefix: historyPrefix(source.history?.prefix, findings) },
     credentials: [...new Set([source, params].flatMap(credentialsOf))],

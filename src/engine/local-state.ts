@@ -1,17 +1,16 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
-import type { Source } from '../config/settings.ts';
 import { Failure } from '../failure.ts';
 import { privateDir } from '../on-exit.ts';
-import { engineCommand } from './engine.ts';
+import { engineCommand, type Program } from './engine.ts';
 import { capture } from './process.ts';
 
 /** A stored state as the engine reads it: decrypted, and in the current format. */
-export async function decodeState(source: Source, stored: Buffer, location: string): Promise<Buffer> {
+export async function decodeState(program: Program, stored: Buffer, location: string): Promise<Buffer> {
   const dir = privateDir();
   writeFileSync(join(dir, 'terraform.tfstate'), stored, { mode: 0o600 });
-  const { ok, stdout, stderr } = await capture(engineCommand(source, ['state', 'pull'], dir));
+  const { ok, stdout, stderr } = await capture(engineCommand(program, ['state', 'pull'], dir));
   if (ok) return stdout;
   throw new Failure(
     `${location} could not be read. If OpenTofu encrypted it, source needs engine: opentofu, and its key in ` +
@@ -20,9 +19,9 @@ export async function decodeState(source: Source, stored: Buffer, location: stri
 }
 
 /** A state as the engine stores it: encrypted, if `TF_ENCRYPTION` says so. */
-export async function encodeState(source: Source, state: string): Promise<Buffer> {
+export async function encodeState(program: Program, state: string): Promise<Buffer> {
   const dir = privateDir();
-  const { ok, stderr } = await capture(engineCommand(source, ['state', 'push', '-'], dir), state);
+  const { ok, stderr } = await capture(engineCommand(program, ['state', 'push', '-'], dir), state);
   if (ok) return readFileSync(join(dir, 'terraform.tfstate'));
   throw new Failure(
     'source.env.TF_ENCRYPTION must hold the whole encryption configuration, as check and get have no other. ' +

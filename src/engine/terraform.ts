@@ -1,4 +1,4 @@
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { stopIfAborted } from '../concourse/abort.ts';
 import type { PutSettings, Variables } from '../config/settings.ts';
@@ -6,22 +6,30 @@ import { Failure } from '../failure.ts';
 import { privateDir } from '../on-exit.ts';
 import * as args from './arguments.ts';
 import { backendArgument, type Binding } from './binding.ts';
-import { engineCommand, QUICK_START, type Release } from './engine.ts';
+import { type Engine, engineCommand, QUICK_START } from './engine.ts';
 import { lockFailure } from './lock.ts';
 import { capture, type Command, stream } from './process.ts';
 import { Report } from './report.ts';
 
 const LOCK_ATTEMPTS = 3;
 
+export type CommandName = 'init' | 'plan' | 'import' | 'show' | 'apply';
+
+/** The input variables of one command. */
+export interface CommandVariables {
+  /** For `-var-file`, the weakest first. */
+  files: string[];
+  /** Whether it gets this variable's `TF_VAR_` from the environment. By default it gets all. */
+  inherits?: (name: string) => boolean;
+}
+
 export interface Invocation {
   settings: PutSettings;
-  release: Release;
+  engine: Engine;
   dir: string;
   binding: Binding;
   env: Variables;
-  varFiles: string[];
-  /** A plan does not hold ephemeral variables, so its apply needs them again. */
-  ephemeral: { names: string[]; files: string[] };
+  variables: (command: CommandName) => CommandVariables;
 }
 
 export type ApplyResult =
@@ -40,39 +48,43 @@ export class Terraform {
   }
 
   async init(): Promise<void> {
-    const { settings, binding, varFiles } = this.#invocation;
-    await this.#run(args.initArguments(settings, backendArgument(binding), varFiles), QUICK_START);
+    const { settings, binding, variables } = this.#invocation;
+    await this.#run(args.initArguments(settings, backendArgument(binding), variables('init').files), QUICK_START);
   }
 
-  /** Writes `planFile`, and gives Terraform's warnings. */
-  async plan(mode: args.PlanMode): Promise<string[]> {
-    const { settings, varFiles } = this.#invocation;
-    const flags = args.planArguments(settings, mode, varFiles, this.planFile);
-    return (await this.#run(['plan', ...this.#logFormat(), ...flags])).warnings;
+  /** Writes `planFile`, and gives its text, in colour and not yet logged, with Terraform's warnings. */
+  async plan(mode: args.PlanMode): Promise<{ text: string; warnings: string[] }> {
+    const { settings, variables } = this.#invocation;
+    const flags = args.planArguments(settings, mode, variables('plan').files, this.planFile);
+    const { warnings } = await this.#run(['plan', ...this.#logFormat(), ...flags]);
+    return { text: await this.showText(), warnings };
   }
 
   async import(address: string, id: string): Promise<void> {
-    await this.#run(args.importArguments(this.#invocation.settings, this.#invocation.varFiles, address, id));
+    const { settings, variables } = this.#invocation;
+    await this.#run(args.importArguments(settings, variables('import').files, address, id));
   }
 
-  async show(format: 'json' | 'text'): Promise<string> {
-    const flags = format === 'json' ? ['-json'] : [];
+  showJson(): Promise<string> {
+    return this.#show(['-json']);
+  }
+
+  showText(): Promise<string> {
+    return this.#show([]);
+  }
+
+  async #show(format: string[]): Promise<string> {
+    const flags = [...format, ...this.#invocation.variables('show').files.map((file) => `-var-file=${file}`)];
     const { ok, stdout, stderr } = await capture(this.#command(['show', ...flags, this.planFile]));
     stopIfAborted();
     if (!ok) throw new Failure(`The plan could not be read:\n${stripVTControlCharacters(stderr).trim()}`);
     return stdout.toString();
   }
 
-  /** A plan from an earlier step holds its variables, and Terraform objects to other values. */
-  async apply(origin: 'fresh' | 'saved'): Promise<ApplyResult> {
-    const { settings, ephemeral } = this.#invocation;
-    const flags = args.applyArguments(settings, ephemeral.files, this.planFile);
-    const command = this.#command(['apply', ...this.#logFormat(), ...flags]);
-    const passed = (name: string): boolean =>
-      origin === 'fresh' || !name.startsWith('TF_VAR_') || ephemeral.names.includes(name.slice('TF_VAR_'.length));
-    const env = Object.fromEntries(Object.entries(command.env).filter(([name]) => passed(name)));
-
-    const { exitCode, report } = await this.#stream({ ...command, env });
+  async apply(): Promise<ApplyResult> {
+    const { settings, variables } = this.#invocation;
+    const flags = args.applyArguments(settings, variables('apply').files, this.planFile);
+    const { exitCode, report } = await this.#stream(this.#command(['apply', ...this.#logFormat(), ...flags]));
     if (exitCode === 0) return { kind: 'applied', warnings: report.warnings };
 
     // Every failure exits with 1, so only the errors' titles tell these apart.
@@ -92,13 +104,17 @@ export class Terraform {
   }
 
   #logFormat(): string[] {
-    return args.hasJsonLog(this.#invocation.release) ? ['-json'] : [];
+    return args.hasJsonLog(this.#invocation.engine.release) ? ['-json'] : [];
   }
 
   #command(commandArgs: string[], tuning: Variables = {}): Command {
-    const { settings, dir, binding, env } = this.#invocation;
+    const { settings, engine, dir, binding, env, variables } = this.#invocation;
     const extra = { ...tuning, ...env, ...args.redirectedFlags(settings), TF_WORKSPACE: binding.workspace };
-    return engineCommand(settings.source, commandArgs, dir, extra);
+    const command = engineCommand(engine, commandArgs, dir, extra);
+    const { inherits = () => true } = variables(commandArgs[0] as CommandName);
+    const passed = ([name]: [string, string]): boolean =>
+      !name.startsWith('TF_VAR_') || inherits(name.slice('TF_VAR_'.length));
+    return { ...command, env: Object.fromEntries(Object.entries(command.env).filter(passed)) };
   }
 
   async #run(commandArgs: string[], tuning?: Variables): Promise<Report> {
@@ -121,6 +137,8 @@ export class Terraform {
   }
 
   #failure(command: string, { errors: [first] }: Report): Failure {
-    return new Failure(`${this.#command([]).program} ${command} failed${first ? `: ${first}` : ''}. Its log is above.`);
+    return new Failure(
+      `${basename(this.#invocation.engine.path)} ${command} failed${first ? `: ${first}` : ''}. Its log is above.`,
+    );
   }
 }

@@ -4,7 +4,32 @@ import { prune } from './append.ts';
 import { filesOf, recordFile } from './files.ts';
 import { emptyIndex, type Index, parseIndex } from './history-index.ts';
 import { parseRecord, type RunRecord } from './record.ts';
-import type { HistoryStore, StoredIndex } from '../stores/backend.ts';
+
+export interface StoredIndex {
+  body: Buffer;
+  /** What a conditional write must still find. */
+  token: string;
+}
+
+export interface IndexChange {
+  body: Buffer;
+  token: string | undefined;
+  /** Files that the new index no longer needs. */
+  dropped: string[];
+}
+
+/** Where one environment's history lies. */
+export interface HistoryStore {
+  readonly defaultKeep: number;
+  /** For messages. */
+  location(file: string): string;
+  readIndex(): Promise<StoredIndex | undefined>;
+  /** Gives `false` if the index has changed since it was read. */
+  writeIndex(change: IndexChange): Promise<boolean>;
+  readFile(name: string): Promise<Buffer | undefined>;
+  /** The file is stored by the time that the next index is. */
+  writeFile(name: string, body: Buffer): Promise<void>;
+}
 
 const ATTEMPTS = 40;
 /** A write may build on a read that is this young. It is short for the sake of stores that ignore conditions. */

@@ -1,10 +1,11 @@
-import { envName } from '../config/env-name.ts';
+import { envName, slugOf } from '../config/env-name.ts';
 import { Failure } from '../failure.ts';
 import { FileFailure, readText } from '../formats/text.ts';
 
-/** The environment that a file names. Blank lines and `#` comments are passed over. */
-export function readName(path: string, label: string): string {
-  const [first, second] = readText(path, label)
+/** The environment that a file names. Blank lines and `#` comments are passed over, except in a text to slug. */
+export function readName(path: string, label: string, slug = false): string {
+  const content = readText(path, label);
+  const [first, second] = (slug ? slugOf(content) : content)
     .split('\n')
     .map((text, index) => ({ name: text.replace(/(^|\s)#.*/, '').trim(), line: index + 1 }))
     .filter(({ name }) => name !== '');

@@ -4,12 +4,18 @@ import type { Connection } from '../stores/s3/connection.ts';
 import { endpointUrl } from '../stores/s3/endpoints.ts';
 import { Environment } from '../stores/s3/environment.ts';
 import { proxiesOf } from '../stores/s3/proxy.ts';
+import { S3Bucket } from '../stores/s3/s3-bucket.ts';
+import type { ObjectStore } from '../stores/object-store.ts';
 import { signerV2 } from './signature-v2.ts';
 import { Transport } from '../stores/s3/transport.ts';
 import { authorities } from '../stores/s3/trust.ts';
 
 /** `storage` or `migrated_from_storage`. The pipeline's `env` has no say in them; the container's variables do. */
-export function storageConnection(storage: StorageSettings): Connection {
+export function openStorageBucket(storage: StorageSettings): ObjectStore {
+  return new S3Bucket(storageConnection(storage));
+}
+
+function storageConnection(storage: StorageSettings): Connection {
   const { key, accessKeyId, secretAccessKey, kmsKeyId } = storage;
   const env = new Environment({});
   const credentials = { accessKeyId, secretAccessKey };

@@ -5,13 +5,16 @@ import { say, warn } from '../log/log.ts';
 import { localBinding } from '../engine/binding.ts';
 import { saveOrKeep } from '../engine/unsaved-state.ts';
 import type { Workspace } from '../stores/backend.ts';
-import type { Bucket } from '../stores/object-store.ts';
-import { downloadState, type StorageKeys } from './storage-state.ts';
+import type { ObjectStore } from '../stores/object-store.ts';
 
 const CHECKPOINT_MS = 2000;
 
 /** Terraform works on a local copy of the state, in the default workspace, as under the old resource. */
-export function storageWorkspace(bucket: Bucket, keys: StorageKeys): Workspace {
+export function storageWorkspace(
+  bucket: ObjectStore,
+  keys: Record<'state' | 'tainted', string>,
+  download: () => Promise<Buffer | undefined>,
+): Workspace {
   const binding = localBinding('default');
 
   /** Nothing while Terraform is in the middle of writing it. */
@@ -49,8 +52,8 @@ export function storageWorkspace(bucket: Bucket, keys: StorageKeys): Workspace {
     unlocked: true,
     requireWritable: () => bucket.requireWritable(keys.state),
     bind: () => Promise.resolve(binding),
-    async during<T>(command: () => Promise<T>, succeeded?: (result: T) => boolean): Promise<T> {
-      const before = await downloadState(bucket, keys);
+    async withState<T>(command: () => Promise<T>, succeeded?: (result: T) => boolean): Promise<T> {
+      const before = await download();
       if (before) writeFileSync(binding.file, before, { mode: 0o600 });
       else rmSync(binding.file, { force: true });
       if (!succeeded) return command();
@@ -73,6 +76,5 @@ export function storageWorkspace(bucket: Bucket, keys: StorageKeys): Workspace {
       await Promise.all([bucket.delete(keys.tainted), bucket.delete(keys.state)]);
       return true;
     },
-    removeOldPlan: () => bucket.delete(keys.plan),
   };
 }

@@ -1,22 +1,27 @@
-import type { StateContent, StateHeader } from '../formats/state.ts';
+import type { Version } from '../concourse/version.ts';
 import type { Binding } from '../engine/binding.ts';
+import type { Engine } from '../engine/engine.ts';
+import type { StateContent, StateHeader } from '../formats/state.ts';
 import type { History } from '../history/history.ts';
 
-/** One environment, wherever it lies. The steps see nothing more of a backend. */
+/** Where states and their histories lie. The steps see nothing more of a store than these interfaces. */
+export interface Backend {
+  environment(name: string): Environment;
+  /** The name of every environment that has a state. */
+  names(): Promise<string[]>;
+  /** The environment that check follows when `source` names none, where the backend has a say. */
+  followed?(): Promise<string | undefined>;
+}
+
+/** One Terraform workspace, with its history. */
 export interface Environment {
   name: string;
   history: History;
   state: StateReader;
-  /** The plan that the old resource left pending. */
-  oldPlan(): Promise<OldPlan | undefined>;
+  /** The plan that the old resource left pending. src/legacy adds this to each backend that can hold one. */
+  oldPlan?(): Promise<OldPlan | undefined>;
   /** Loaded on demand: check and get write nothing. */
-  workspace(lockTimeoutMs: number): Promise<Workspace>;
-}
-
-export interface Backend {
-  environment(name: string): Environment;
-  /** The environment that check follows when `source` names none, where the backend has a say. */
-  followed?(): Promise<string | undefined>;
+  workspace(engine: Engine, lockTimeoutMs: number): Promise<Workspace>;
 }
 
 interface StateIdentity extends StateHeader {
@@ -43,8 +48,11 @@ export interface StateReader {
 }
 
 export interface OldPlan {
+  /** The version that the old resource replied for it. */
+  version: Version;
   planFile: Buffer;
   planJsonGz: Buffer | undefined;
+  remove(engine: Engine, lockTimeoutMs: number): Promise<void>;
 }
 
 /** What a put does to the place that holds a state. */
@@ -57,38 +65,12 @@ export interface Workspace {
   migrate?(): Promise<void>;
   /** Creates the workspace if there is no state. For a preview, nothing is created. */
   bind(state: State | undefined, preview: boolean): Promise<Binding>;
-  /** Runs a command that reads or writes the state; `succeeded` judges its result. */
-  during<T>(command: () => Promise<T>, succeeded?: (result: T) => boolean): Promise<T>;
+  /** Runs an engine's command that reads the state. One that also writes it brings `succeeded`, to judge its result. */
+  withState<T>(command: () => Promise<T>, succeeded?: (result: T) => boolean): Promise<T>;
+  /** Stores a state that Terraform could not. It must work on a full disk. */
   push(state: Buffer, lock: boolean): Promise<void>;
   /** Whether the lock with this ID was held, and is now released. */
   unlock(id: string): Promise<boolean>;
-  /** Deletes the workspace after a destroy. Gives `false` for one that cannot be deleted. */
-  remove(): Promise<boolean>;
-  removeOldPlan(): Promise<void>;
-}
-
-export interface StoredIndex {
-  body: Buffer;
-  /** What a conditional write must still find. */
-  token: string;
-}
-
-export interface IndexChange {
-  body: Buffer;
-  token: string | undefined;
-  /** Files that the new index no longer needs. */
-  dropped: string[];
-}
-
-/** Where one environment's history lies. */
-export interface HistoryStore {
-  readonly defaultKeep: number;
-  /** For messages. */
-  location(file: string): string;
-  readIndex(): Promise<StoredIndex | undefined>;
-  /** Gives `false` if the index has changed since it was read. */
-  writeIndex(change: IndexChange): Promise<boolean>;
-  readFile(name: string): Promise<Buffer | undefined>;
-  /** The file is stored by the time that the next index is. */
-  writeFile(name: string, body: Buffer): Promise<void>;
+  /** Deletes the workspace, which must be empty unless forced. Gives `false` for one that cannot be deleted. */
+  remove(force?: 'force'): Promise<boolean>;
 }

@@ -1,17 +1,17 @@
 import { posix } from 'node:path';
-import type { Source } from '../config/settings.ts';
+import type { Access } from '../engine/engine.ts';
 import { Failure, messageOf } from '../failure.ts';
 import { limits } from '../limits.ts';
 import { warn } from '../log/log.ts';
-import type { HistoryStore } from './backend.ts';
-import { AccessDenied, type Bucket } from './object-store.ts';
+import type { HistoryStore } from '../history/history.ts';
+import { AccessDenied, type ObjectStore } from './object-store.ts';
 import { isSealed, seal, unseal } from './seal.ts';
 
 const DELETES_AT_ONCE = 16;
 
 /** A history in the state's own bucket, under `<history.prefix>/<state key>/`. */
-export function bucketStore(bucket: Bucket, source: Source, stateKey: string): HistoryStore {
-  const keyOf = (file: string): string => posix.join('/', source.history.prefix, stateKey, file).slice(1);
+export function objectHistory(bucket: ObjectStore, access: Access, stateKey: string): HistoryStore {
+  const keyOf = (file: string): string => posix.join('/', access.history.prefix, stateKey, file).slice(1);
   const location = (file: string): string => bucket.url(keyOf(file));
 
   function withRemedy(error: unknown): never {
@@ -34,7 +34,7 @@ export function bucketStore(bucket: Bucket, source: Source, stateKey: string): H
     location,
     async readIndex() {
       const object = await bucket.get(keyOf('index.json'), limits.indexBytes).catch(withRemedy);
-      return object && { body: object.body, token: object.etag };
+      return object && { body: object.body, token: object.token };
     },
     async writeIndex({ body, token, dropped }) {
       let written = await bucket.putIf(keyOf('index.json'), body, token).catch(withRemedy);
@@ -48,10 +48,10 @@ export function bucketStore(bucket: Bucket, source: Source, stateKey: string): H
     },
     async readFile(name) {
       const body = (await bucket.get(keyOf(name), limits.planBytes).catch(withRemedy))?.body;
-      return body && isSealed(body) ? unseal(source, body, location(name)) : body;
+      return body && isSealed(body) ? unseal(access, body, location(name)) : body;
     },
     async writeFile(name, body) {
-      await bucket.put(keyOf(name), await seal(source, body)).catch(withRemedy);
+      await bucket.put(keyOf(name), await seal(access, body)).catch(withRemedy);
     },
   };
 }

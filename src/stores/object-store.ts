@@ -2,16 +2,25 @@ import { Failure } from '../failure.ts';
 
 export interface StoredObject {
   body: Buffer;
-  etag: string;
+  /** Changes whenever the content does; the same content may have several. */
+  tag: string;
+  /** What a conditional write must still find: an ETag on S3, a generation on GCS. */
+  token: string;
   modified: Date;
 }
 
+export interface Listing {
+  objects: { key: string; modified: Date }[];
+  /** Each with the prefix before it, and a `/` at its end. */
+  folders: string[];
+}
+
 /**
- * One S3 bucket. Every call retries within bounds, and then throws a `Failure` that names the object, the cause and
- * the remedy. Only "no such key" is `undefined`: a missing bucket or a 403 throws.
+ * One bucket or container. Every call retries within bounds, and then throws a `Failure` that names the object, the
+ * cause and the remedy. Only "no such object" is `undefined`: a missing bucket or a refusal throws.
  */
-export interface Bucket {
-  /** `s3://bucket/key`, for messages. */
+export interface ObjectStore {
+  /** Such as `s3://bucket/key`, for messages. */
   url(key: string): string;
   /** Refuses an object above `limit` bytes without downloading it. */
   get(key: string, limit: number): Promise<StoredObject | undefined>;
@@ -21,16 +30,33 @@ export interface Bucket {
   digest(key: string): Promise<string | undefined>;
   put(key: string, body: Buffer): Promise<void>;
   /**
-   * Writes only if the object still has this ETag (`undefined`: only if it is absent), else gives `false`. That can
+   * Writes only if the object still has this token (`undefined`: only if it is absent), else gives `false`. That can
    * also be the answer to a retry of a write whose reply was lost. Where the store has no conditions, it just writes.
    */
-  putIf(key: string, body: Buffer, etag: string | undefined): Promise<boolean>;
+  putIf(key: string, body: Buffer, token: string | undefined): Promise<boolean>;
+  /** An object that is already gone is no fault. */
   delete(key: string): Promise<void>;
-  /** The objects directly below a prefix. */
-  list(prefix: string): Promise<{ key: string; modified: Date }[]>;
+  /** All that lies directly below a prefix, however many pages that takes. */
+  list(prefix: string): Promise<Listing>;
   /** Throws if a write to this key would be denied. It never changes the object. */
   requireWritable(key: string): Promise<void>;
+  /** The time by the store's own clock. Absent until the store has answered a request. */
+  now(): Date | undefined;
 }
 
-/** The store answered 403. */
+/** The store refused a request for lack of a permission. */
 export class AccessDenied extends Failure {}
+
+/** Follows a store's clock through the `Date` header of its answers, whatever this machine's clock says. */
+export class StoreClock {
+  #offsetMs: number | undefined;
+
+  observe(dateHeader: string | null | undefined): void {
+    const time = Date.parse(dateHeader ?? '');
+    if (!Number.isNaN(time)) this.#offsetMs = time - performance.now();
+  }
+
+  now(): Date | undefined {
+    return this.#offsetMs === undefined ? undefined : new Date(this.#offsetMs + performance.now());
+  }
+}

@@ -1,5 +1,5 @@
 import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
-import type { Source } from '../config/settings.ts';
+import type { Access } from '../engine/engine.ts';
 import { Failure } from '../failure.ts';
 import { carrierState, isEncrypted, parseState } from '../formats/state.ts';
 
@@ -17,16 +17,16 @@ interface DataKey {
 let dataKey: Promise<DataKey | undefined> | undefined;
 
 /** Whether `TF_ENCRYPTION` encrypts states, and so the history. */
-export async function seals(source: Source): Promise<boolean> {
-  return (await (dataKey ??= newDataKey(source))) !== undefined;
+export async function seals(access: Access): Promise<boolean> {
+  return (await (dataKey ??= newDataKey(access))) !== undefined;
 }
 
 export function isSealed(body: Buffer): boolean {
   return body.toString('latin1', 0, MAGIC.length) === MAGIC;
 }
 
-export async function seal(source: Source, body: Buffer): Promise<Buffer> {
-  const data = await (dataKey ??= newDataKey(source));
+export async function seal(access: Access, body: Buffer): Promise<Buffer> {
+  const data = await (dataKey ??= newDataKey(access));
   if (!data) return body;
   const nonce = randomBytes(NONCE_BYTES);
   const cipher = createCipheriv('aes-256-gcm', data.key, nonce);
@@ -36,10 +36,10 @@ export async function seal(source: Source, body: Buffer): Promise<Buffer> {
 
 const unwrapped = new Map<string, Promise<Buffer>>();
 
-export async function unseal(source: Source, body: Buffer, location: string): Promise<Buffer> {
+export async function unseal(access: Access, body: Buffer, location: string): Promise<Buffer> {
   const nonceAt = body.indexOf('\n', MAGIC.length) + 1;
   const wrapped = body.toString('latin1', MAGIC.length, nonceAt);
-  const unwrapping = unwrapped.get(wrapped) ?? unwrap(source, Buffer.from(wrapped, 'base64'), location);
+  const unwrapping = unwrapped.get(wrapped) ?? unwrap(access, Buffer.from(wrapped, 'base64'), location);
   unwrapped.set(wrapped, unwrapping);
   const key = await unwrapping;
   try {
@@ -53,16 +53,19 @@ export async function unseal(source: Source, body: Buffer, location: string): Pr
   }
 }
 
-async function newDataKey(source: Source): Promise<DataKey | undefined> {
-  if (source.engine !== 'opentofu' || !(source.env.TF_ENCRYPTION ?? process.env.TF_ENCRYPTION)) return undefined;
+async function newDataKey(access: Access): Promise<DataKey | undefined> {
+  if (access.engine !== 'opentofu' || !(access.env.TF_ENCRYPTION ?? process.env.TF_ENCRYPTION)) return undefined;
   const { encodeState } = await import('../engine/local-state.ts');
   const key = randomBytes(32);
-  const wrapped = await encodeState(source, carrierState('key', key.toString('hex'), { serial: '1', lineage: 'key' }));
+  const wrapped = await encodeState(
+    await access.program(),
+    carrierState('key', key.toString('hex'), { serial: '1', lineage: 'key' }),
+  );
   return isEncrypted(wrapped) ? { key, wrapped } : undefined;
 }
 
-async function unwrap(source: Source, wrapped: Buffer, location: string): Promise<Buffer> {
+async function unwrap(access: Access, wrapped: Buffer, location: string): Promise<Buffer> {
   const { decodeState } = await import('../engine/local-state.ts');
-  const key = parseState(await decodeState(source, wrapped, location), location).outputs.key?.value;
+  const key = parseState(await decodeState(await access.program(), wrapped, location), location).outputs.key?.value;
   return Buffer.from(typeof key === 'string' ? key : '', 'hex');
 }

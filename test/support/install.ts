@@ -1,6 +1,7 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, readdirSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { delimiter, join, relative } from 'node:path';
+import { lockSync } from 'proper-lockfile';
 import type { Program } from './catalog.ts';
 import { repoRoot } from './scratch.ts';
 
@@ -18,8 +19,42 @@ export function findOrInstall(name: string, { file = name, fits, conda, folder }
   const found = onPath(file).find((path) => fits === undefined || (fits && fits.test(versionOf(path))));
   if (found) return found;
   const installed = join(toolsDir, folder, 'bin', file);
-  if (!existsSync(installed)) install(folder, [conda]);
+  installOnce(installed, () => install(folder, [conda]));
   return installed;
+}
+
+/** Runs `installer` unless `path` is there and whole. Tests run side by side, so only one installs at a time. */
+export function installOnce(path: string, installer: () => void): void {
+  const unfinished = join(
+    toolsDir,
+    `unfinished-${Buffer.from(relative(toolsDir, path)).toString('base64url').slice(-200)}`,
+  );
+  const isWhole = () => existsSync(path) && !existsSync(unfinished);
+  mkdirSync(toolsDir, { recursive: true });
+  while (!isWhole()) {
+    let release;
+    try {
+      // Installing blocks this process, so the lock is not renewed meanwhile.
+      release = lockSync(toolsDir, {
+        lockfilePath: join(toolsDir, 'lock'),
+        stale: 600_000,
+        onCompromised: () => undefined,
+      });
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'ELOCKED') throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500);
+      continue;
+    }
+    try {
+      if (isWhole()) return;
+      writeFileSync(unfinished, '');
+      installer();
+      rmSync(unfinished);
+      if (!existsSync(path)) throw new Error(`The installation did not bring ${path}.`);
+    } finally {
+      release();
+    }
+  }
 }
 
 // With the tests' bare environment, so that a version manager's shim that needs more does not count.

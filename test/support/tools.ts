@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { programs, providers, type ProgramName } from './catalog.ts';
-import { findOrInstall, install, toolsDir } from './install.ts';
+import { findOrInstall, install, installOnce, toolsDir } from './install.ts';
 import { scratchDir } from './scratch.ts';
 
 const paths = new Map<ProgramName, string>();
@@ -69,7 +69,8 @@ function linkProviders(folderFor: (path: string) => string): void {
   const wanted = Object.entries(providers);
   const missing = wanted.filter(([name, version]) => !existsSync(join(root, name, version)));
   const packages = missing.map(([name, version]) => `terraform-provider-${name}=${version}`);
-  if (packages.length > 0) install('main', packages);
+  const last = missing.at(-1);
+  if (last) installOnce(join(root, ...last), () => install('main', packages));
 
   for (const [name, version] of wanted) {
     const path = join(name, version, readdirSync(join(root, name, version))[0]!);

@@ -5,6 +5,8 @@ export const howKeys = [
   'terraform_source',
   'vars',
   'var_files',
+  'env_files',
+  'engine_path',
   'import_files',
   'override_files',
   'module_override_files',
@@ -15,6 +17,7 @@ export const howKeys = [
   'lock_timeout',
   'delete_on_failure',
   'protect',
+  'max_destroy',
   'plan_run',
 ] as const;
 
@@ -26,6 +29,7 @@ export const whatKeys = [
   'plan_version_file',
   'speculative',
   'fail_on_changes',
+  'on_error',
   'targets',
   'replace',
   'refresh_only',
@@ -36,10 +40,13 @@ export const putNames: readonly string[] = [
   ...whatKeys,
   ...howKeys,
   'env_name',
+  'slug_name',
   'env',
+  'engine_version',
+  'engine_mirror',
   'backend_type',
   'backend_config',
 ];
 
 /** Ignoring one of these would change something that the user meant to leave alone. */
-export const safetyKeys: readonly string[] = [...whatKeys, 'plan_run', 'protect'];
+export const safetyKeys: readonly string[] = [...whatKeys, 'plan_run', 'protect', 'max_destroy'];

@@ -29,6 +29,11 @@ export function isTrue(value: Json | undefined): boolean {
   return value === true || (typeof value === 'string' && value.trim().toLowerCase() === 'true');
 }
 
+/** The name that `key` is, but for its case and separators. */
+export function respelt(key: string, names: readonly string[]): string | undefined {
+  return names.find((name) => squashed(name) === squashed(key));
+}
+
 /** The name that `key` is a slip for: other separators, letters or words out of order, or a letter or two wrong. */
 export function misspelt(key: string, names: readonly string[]): string | undefined {
   const typed = squashed(key);

@@ -2,7 +2,7 @@ import { array, enum as oneOf, object } from 'zod/mini';
 import type * as z from 'zod/mini';
 import { DURATION } from '../duration.ts';
 import type { howKeys, whatKeys } from '../keys/put-names.ts';
-import { accessShape, sourceKeys } from './source.ts';
+import { accessShape, slugDescription, sourceKeys } from './source.ts';
 import { anyMap, count, flag, key, matching, requiredText, text, texts } from './values.ts';
 
 const moduleOverride = object({
@@ -15,6 +15,11 @@ export const howShape = {
   terraform_source: key(text, "The configuration's directory. Required, here or in `source`."),
   vars: key(anyMap, 'Values of input variables.'),
   var_files: key(texts, 'Files of input variables. They override `vars`, and a later file an earlier one.'),
+  env_files: key(
+    texts,
+    'Files of environment variables: dotenv, YAML or JSON. They override `env`, and a later file an earlier one.',
+  ),
+  engine_path: key(text, "The engine's executable, in an input."),
   import_files: key(texts, 'Files that map addresses to the IDs to import. An address in the state is skipped.'),
   override_files: key(texts, 'Files to copy into the root module.'),
   module_override_files: key(array(moduleOverride), 'Files to copy into other modules: `src` into directory `dst`.'),
@@ -31,6 +36,10 @@ export const howShape = {
     texts,
     'Address patterns, with `*` as a wildcard. The step fails rather than delete or replace a match, also in a destroy.',
   ),
+  max_destroy: key(
+    count(0),
+    'The step fails if the plan deletes or replaces more resources than this, also in a destroy.',
+  ),
   plan_run: key(flag, 'Apply the saved plan.'),
 } satisfies Record<(typeof howKeys)[number], z.ZodMiniType>;
 
@@ -46,6 +55,10 @@ export const whatShape = {
   plan_version_file: key(text, 'With `plan_run`: the `version.json` of a get. Exactly that plan is applied.'),
   speculative: key(flag, 'With `plan_only`: a preview that takes no lock, supersedes no plan and cannot be applied.'),
   fail_on_changes: key(flag, 'With `plan_only`: fail if the plan changes anything.'),
+  on_error: key(
+    oneOf(['fail', 'report']),
+    'With `speculative`: `report` makes a failed or refused plan a version, whose `status` says so. Default: `fail`.',
+  ),
   targets: key(texts, "Addresses for Terraform's `-target`."),
   replace: key(texts, "Addresses for Terraform's `-replace`."),
   refresh_only: key(flag, "Terraform's `-refresh-only`."),
@@ -57,6 +70,7 @@ export const whatShape = {
 
 export const putKeys = object({
   env_name: key(text, 'The environment. Default: `source.env_name`.'),
+  slug_name: key(flag, slugDescription),
   ...whatShape,
   ...howShape,
   ...accessShape,

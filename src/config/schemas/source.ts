@@ -17,7 +17,10 @@ export const storageKeys = object({
 });
 
 export const historyKeys = object({
-  keep: key(count(1), 'How many versions of an environment stay fetchable. Default: 1000 on S3, fewer elsewhere.'),
+  keep: key(
+    count(1),
+    'How many versions of an environment stay fetchable. Default: 1000 on S3, GCS and Azure, 20 elsewhere.',
+  ),
   prefix: key(text, "The history's folder in the state's bucket. Default: `concourse-history`."),
 });
 
@@ -29,12 +32,24 @@ export const accessShape = {
   ),
   backend_config: key(anyMap, "The backend's settings, under Terraform's names. `s3` needs `bucket` and `key`."),
   env: key(scalarMap, "Environment variables for Terraform and the backend, such as a provider's credentials."),
+  engine_version: key(
+    text,
+    "The engine's version: `1.9.8`, a constraint such as `~> 1.9.0`, or `auto`. Default: the image's.",
+  ),
+  engine_mirror: key(
+    matching(/^https?:\/\/\S+$/i, 'must be a URL that starts with `https://` or `http://`.'),
+    "Where to download the engine: a URL laid out like the maker's site.",
+  ),
 };
+
+export const slugDescription =
+  'Turn any text that names the environment, such as a branch, into a name that every backend takes.';
 
 /** What check and get need of `source`. A put also reads its defaults there. */
 export const sourceKeys = object({
   ...accessShape,
   env_name: key(text, 'The environment: a Terraform workspace. `check` watches it, and a put uses it by default.'),
+  slug_name: key(flag, slugDescription),
   engine: key(oneOf(['terraform', 'opentofu']), 'The program that runs. Default: `terraform`.'),
   check_for: key(array(oneOf(['apply', 'plan', 'destroy'])), 'The kinds of version that trigger. Default: `[apply]`.'),
   history: key(historyKeys, 'How many versions are kept, and where.'),

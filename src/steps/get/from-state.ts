@@ -74,7 +74,7 @@ async function pendingOldPlan(
   version: Version,
   state: State | undefined,
 ): Promise<{ summary: Summary; planJsonGz?: Buffer } | undefined> {
-  const old = await environment.oldPlan();
+  const old = await environment.oldPlan?.();
   if (!old || (version.plan_checksum && version.plan_checksum !== sha256(old.planFile))) return undefined;
   if (!old.planJsonGz) return { summary: emptySummary(true, [NO_RECORD]) };
 

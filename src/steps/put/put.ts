@@ -1,76 +1,163 @@
-import type { State } from '../../stores/backend.ts';
-import { openBackend } from '../open-backend.ts';
-import { buildVariables } from '../../concourse/build.ts';
+import { resolve } from 'node:path';
+import { aborted, stopIfAborted } from '../../concourse/abort.ts';
 import type { Reply } from '../../concourse/version.ts';
 import { putSettings } from '../../config/put.ts';
+import type { Operation, PutSettings } from '../../config/settings.ts';
+import { accessTo, findEngine } from '../../engine/engine.ts';
+import { Failure } from '../../failure.ts';
 import type { JsonObject } from '../../formats/json.ts';
-import { say, warn } from '../../log/log.ts';
-import { Secrets } from '../../log/secrets.ts';
-import { engineRelease } from '../../engine/engine.ts';
-import { sshEnvironment } from '../../engine/ssh.ts';
 import { readInputs } from '../../inputs/inputs.ts';
-import { applyDirectly } from './apply-directly.ts';
-import { requireSealedHistory } from './encryption.ts';
-import type { Job } from './job.ts';
+import { say, warn } from '../../log/log.ts';
+import type { State, Workspace } from '../../stores/backend.ts';
+import { openBackend } from '../open-backend.ts';
+import { applyPlan } from './apply.ts';
+import { Refusal } from './guards.ts';
 import { chooseEnvironment } from './naming.ts';
+import { ABSENT, logSummary, makePlan, reviewSaved } from './plan.ts';
+import { Configuration, requireSealedHistory } from './prepare.ts';
+import { recordAbsent, recordFailedPreview, recordPlan, repeatApply } from './record.ts';
 import { Run } from './run.ts';
 
-/** Settles the settings, marks the run, and then plans, applies or applies the saved plan. */
-export async function put(request: JsonObject, root: string): Promise<Reply> {
-  const job = await settle(request, root);
-  const { settings, environment, workspace, run } = job;
-  const { operation, forceUnlock } = settings;
+/** How often a plan is made again because another run wrote the state. */
+const REPLANS = 8;
 
-  if (forceUnlock) {
-    if (await workspace.unlock(forceUnlock)) say(`Released the lock ${forceUnlock}. Remove force_unlock from the put.`);
-    else warn(`force_unlock: no lock with the ID ${forceUnlock} was released. If it is gone, remove the line.`);
-  }
-  if (operation.kind === 'plan' && operation.speculative) return perform(job, await environment.state.read());
+// A direct apply does not load the libraries that a saved plan needs.
+const savedPlans = (): Promise<typeof import('./saved-plan.ts')> => import('./saved-plan.ts');
+
+/** Reads the inputs, finds the engine, marks the run, and then plans, applies, or applies the saved plan. */
+export async function put(request: JsonObject, root: string): Promise<Reply> {
+  const settings = putSettings(request);
+  const { operation } = settings;
+  const where = { root, dir: resolve(root, settings.terraformSource), enginePath: settings.enginePath };
+  const access = accessTo(settings.source, where);
+  const environment = await chooseEnvironment(await openBackend(access), settings.naming, root);
+  const run = new Run(environment, settings.source.credentials);
 
   try {
-    return await perform(job, await begin(job));
+    const inputs = readInputs(settings, root);
+    const index = await environment.history.index();
+    const planned =
+      operation.kind === 'applySaved'
+        ? await (await savedPlans()).plannedEngine(environment, index, inputs.planVersion)
+        : undefined;
+    const engine = await findEngine(access, where, { known: index.engine, planned });
+    await requireSealedHistory(access, settings, inputs);
+    const workspace = await environment.workspace(engine, settings.lockTimeoutMs);
+    const configuration = await Configuration.prepare({ settings, inputs, engine, environment, workspace });
+
+    // Bad input has been refused by now, and nothing has changed yet.
+    if (settings.forceUnlock) await forceUnlock(workspace, settings.forceUnlock);
+    const isPreview = operation.kind === 'plan' && operation.speculative;
+    const state = isPreview ? await environment.state.read() : await takeTurn(run, configuration, settings);
+
+    if (operation.kind === 'plan') return await savePlan(run, configuration, operation, state);
+    if (operation.kind === 'applySaved') return await applySaved(run, configuration, operation.destroy, state);
+    return await applyDirectly(run, configuration, operation.destroy, state);
   } catch (error) {
+    if (operation.kind === 'plan' && operation.reportsErrors && error instanceof Failure && !aborted.aborted) {
+      say(`Error: ${error.message}`, 'red');
+      return recordFailedPreview(run, error, error instanceof Refusal ? error.plan : undefined);
+    }
     await run.fail();
     throw error;
   }
 }
 
-/** Marks the run and waits for its turn. Gives the state to start from. */
-async function begin({ settings, environment, workspace, run }: Job): Promise<State | undefined> {
-  const applies = settings.operation.kind !== 'plan';
-  const patienceMs = workspace.unlocked ? Infinity : settings.lockTimeoutMs;
-  const marked = Promise.all([run.mark(applies), applies && workspace.requireWritable()]);
-  if (patienceMs === 0 && !workspace.migrate) return (await Promise.all([environment.state.read(), marked]))[0];
+async function forceUnlock(workspace: Workspace, id: string): Promise<void> {
+  if (await workspace.unlock(id)) say(`Released the lock ${id}. Remove force_unlock from the put.`);
+  else warn(`force_unlock: no lock with the ID ${id} was released. If it is gone, remove the line.`);
+}
+
+/** Marks the run and waits for those ahead of it. Gives the state to start from. */
+async function takeTurn(
+  run: Run,
+  { workspace, engine }: Configuration,
+  { operation, lockTimeoutMs }: PutSettings,
+): Promise<State | undefined> {
+  const { state } = run.environment;
+  const applies = operation.kind !== 'plan';
+  const patienceMs = workspace.unlocked ? Infinity : lockTimeoutMs;
+  const marked = Promise.all([run.mark(applies, engine.release), applies && workspace.requireWritable()]);
+  if (patienceMs === 0 && !workspace.migrate) return (await Promise.all([state.read(), marked]))[0];
 
   await marked;
   await run.waitForTurn(patienceMs);
-  if (workspace.migrate) await run.applying().then(() => workspace.migrate?.());
+  if (workspace.migrate) await run.startApplying().then(() => workspace.migrate?.());
+  return state.read();
+}
+
+/** `plan_only`. */
+async function savePlan(
+  run: Run,
+  configuration: Configuration,
+  { destroy, speculative }: Operation & { kind: 'plan' },
+  found: State | undefined,
+): Promise<Reply> {
+  const { environment } = run;
+  const absent = destroy && !found;
+  let state = await configuration.init(run, found, speculative || absent);
+  if (!absent) await configuration.importMissing(run, state);
+  const pack = await (await savedPlans()).watchPlanning(configuration, speculative);
+
+  for (let attempt = 0; attempt <= REPLANS; attempt++) {
+    const plan = await makePlan(run, configuration, state, { destroy }, absent ? [ABSENT] : []);
+    // The record must name the state that the plan was made from, and another run may have written it meanwhile.
+    if (speculative || (await environment.state.head())?.tag === state?.tag) {
+      logSummary(environment.name, plan.summary, 'plan');
+      const packed = await pack(state);
+      stopIfAborted();
+      return recordPlan(run, plan, packed, { speculative, plansOnly: configuration.settings.plansOnly });
+    }
+    state = await readAgain(run);
+  }
+  throw keptChanging(environment.name);
+}
+
+/** `plan_run`: restores the saved plan with its files, and applies exactly that. */
+async function applySaved(
+  run: Run,
+  configuration: Configuration,
+  destroy: boolean,
+  found: State | undefined,
+): Promise<Reply> {
+  const { loadPlan, restorePlan, stale } = await savedPlans();
+  const saved = await loadPlan(run, configuration, destroy, found);
+  if ('appliedBy' in saved) return repeatApply(run, saved.appliedBy);
+  if (destroy && !found) return recordAbsent(run, configuration, saved.id);
+
+  const state = await restorePlan(run, configuration, saved, found);
+  say(`Applying: ${saved.name}.`, 'bold');
+  const result = await applyPlan(run, configuration, await reviewSaved(run, configuration, saved, state, destroy));
+  if (result === 'stale') throw stale(saved.name);
+  return result;
+}
+
+/** Neither `plan_only` nor `plan_run`: plans and applies, again if another run made the plan stale. */
+async function applyDirectly(
+  run: Run,
+  configuration: Configuration,
+  destroy: boolean,
+  found: State | undefined,
+): Promise<Reply> {
+  if (destroy && !found) return recordAbsent(run, configuration);
+  let state = await configuration.importMissing(run, await configuration.init(run, found));
+
+  for (let attempt = 0; attempt <= REPLANS; attempt++) {
+    const result = await applyPlan(run, configuration, await makePlan(run, configuration, state, { destroy }));
+    if (result !== 'stale') return result;
+    state = await readAgain(run);
+  }
+  throw keptChanging(run.environment.name);
+}
+
+function readAgain({ environment }: Run): Promise<State | undefined> {
+  say('Another run has changed the state. Planning again.', 'yellow');
   return environment.state.read();
 }
 
-/** A direct apply does not load the libraries that saving a plan needs. */
-async function perform(job: Job, state: State | undefined): Promise<Reply> {
-  const { operation } = job.settings;
-  if (operation.kind === 'apply') return applyDirectly(job, operation.destroy, state);
-  if (operation.kind === 'plan') return (await import('./save-plan.ts')).savePlan(job, operation, state);
-  return (await import('./apply-saved.ts')).applySaved(job, operation.destroy, state);
-}
-
-/** Refuses bad input. Nothing has changed when this ends. */
-async function settle(request: JsonObject, root: string): Promise<Job> {
-  const settings = putSettings(request);
-  const inputs = readInputs(settings, root);
-  const environment = await chooseEnvironment(await openBackend(settings.source), settings.naming, root);
-  const release = await engineRelease(settings.source, (await environment.history.index()).engine);
-  await requireSealedHistory(settings, inputs);
-  return {
-    settings,
-    inputs,
-    release,
-    environment,
-    workspace: await environment.workspace(settings.lockTimeoutMs),
-    run: new Run(environment, release),
-    env: { ...(await sshEnvironment(settings)), ...buildVariables(), TF_VAR_env_name: environment.name },
-    unshown: new Secrets().add(settings.source.credentials),
-  };
+function keptChanging(envName: string): Failure {
+  return new Failure(
+    `The state of ${envName} changed under each of ${REPLANS + 1} plans, as other runs keep applying. ` +
+      'Set lock_timeout, so that puts take turns.',
+  );
 }

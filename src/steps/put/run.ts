@@ -8,6 +8,7 @@ import { append, type NewEntry, type Outcome, reuse, sameApply, type StateLeft }
 import { emptyIndex, type Entry, type Index, type KnownEngine } from '../../history/history-index.ts';
 import { isApplying, RENEW_MS, runAhead, withMark, withoutMark } from '../../history/marks.ts';
 import { say, warn } from '../../log/log.ts';
+import { Secrets } from '../../log/secrets.ts';
 import type { Release } from '../../engine/engine.ts';
 
 const newId = (): string => randomBytes(8).toString('hex');
@@ -25,21 +26,25 @@ export function stateLeft({ serial, lineage, digest, tag }: State): StateLeft {
 export class Run {
   /** The index as this run last saw it. */
   index: Index = emptyIndex;
-  readonly #environment: Environment;
-  readonly #engine: KnownEngine | undefined;
+  /** An output that holds one of these is masked on the build page, even if it is not declared sensitive. */
+  readonly secretsForMetadata = new Secrets();
+  #engine: KnownEngine | undefined;
   readonly #id = newId();
   readonly #started = new Date();
   #phase: 'unmarked' | 'marked' | 'applying' | 'ending' = 'unmarked';
   #countAtApply = Infinity;
   #failedWrite: { from: State | undefined } | undefined;
 
-  constructor(environment: Environment, { file, label }: Release) {
-    this.#environment = environment;
-    this.#engine = file === undefined ? undefined : { file, label };
+  constructor(
+    readonly environment: Environment,
+    credentials: string[],
+  ) {
+    this.secretsForMetadata.add(credentials);
   }
 
   /** Marking comes first, so that a missing permission fails before anything changes. */
-  async mark(willApply: boolean): Promise<void> {
+  async mark(willApply: boolean, { file, label }: Release): Promise<void> {
+    this.#engine = file === undefined ? undefined : { file, label };
     this.#phase = willApply ? 'applying' : 'marked';
     await this.#renew().catch((error: unknown) => {
       this.#phase = 'unmarked';
@@ -56,32 +61,37 @@ export class Run {
       const ahead = runAhead(this.index, this.#id, new Date());
       if (!ahead) return;
       if (!waiting) {
-        say(`Waiting for ${ahead.buildName ?? 'another put'}, which is working on ${this.#environment.name}.`);
+        say(`Waiting for ${ahead.buildName ?? 'another put'}, which is working on ${this.environment.name}.`);
       }
       await sleep(Math.min(2000, 200 + (Date.now() - since) / 20));
       stopIfAborted();
-      this.index = await this.#environment.history.index();
+      this.index = await this.environment.history.index();
     }
   }
 
   /**
-   * From here on at the latest, check does not list the state. Another run's apply clears every mark that is older than
-   * that run, so only a mark that stands alone needs no renewal.
+   * Call this before anything writes the state, or check would list a half-applied state as a version. If there are
+   * other runs, the mark is written again: one of them may have taken it for a dead run's, and removed it.
    */
-  async applying(): Promise<void> {
+  async startApplying(): Promise<void> {
     this.#phase = 'applying';
     await this.#renew((index) => index.marks.every(({ id }) => id === this.#id) && isApplying(index, new Date()));
     this.#countAtApply = this.index.count;
   }
 
-  /** If the run fails, a change from this state is its own doing. `undefined` takes that back. */
-  blame(failedWrite: { from: State | undefined } | undefined): void {
-    this.#failedWrite = failedWrite;
+  /** If the run fails and the state is no longer this one, the failure is recorded with it, and check hides it. */
+  ownChangesSince(state: State | undefined): void {
+    this.#failedWrite = { from: state };
+  }
+
+  /** The state is good: whatever fails from here on, check may list it. */
+  disownChanges(): void {
+    this.#failedWrite = undefined;
   }
 
   /** Ends the run with a new revision, and its files. */
   async record(outcome: Omit<Outcome, 'since'>, files: Record<string, Buffer>): Promise<Entry> {
-    await this.#environment.history.write(files);
+    await this.environment.history.write(files);
     const { id, kind } = outcome.entry;
     let recorded: Entry | undefined;
     await this.end((index) => {
@@ -95,7 +105,7 @@ export class Run {
   /** Ends the run with the apply that it repeats. If a later version has appeared, the run goes on. */
   async recordNoOp(digestBefore: string | undefined, state: StateLeft): Promise<Entry | undefined> {
     const same = (index: Index): Entry | undefined => sameApply(index, digestBefore) ?? sameApply(index, state.digest);
-    const index = await this.#environment.history.update((index) => {
+    const index = await this.environment.history.update((index) => {
       const apply = same(index);
       if (!apply) return index;
       this.#phase = 'ending';
@@ -107,7 +117,7 @@ export class Run {
   /** Removes the mark, in one write with the change. */
   async end(change: (index: Index) => Index, applied = false): Promise<void> {
     this.#phase = 'ending';
-    await this.#environment.history.update((index) =>
+    await this.environment.history.update((index) =>
       withoutMark(change(index), this.#id, applied ? this.#started : undefined),
     );
     this.#phase = 'unmarked';
@@ -116,7 +126,7 @@ export class Run {
   /** Records a failed apply without ending the run, as `delete_on_failure` goes on. */
   async recordFailure(): Promise<void> {
     const change = await this.#failure();
-    this.index = await this.#environment.history.update(change);
+    this.index = await this.environment.history.update(change);
     this.#failedWrite = undefined;
   }
 
@@ -131,7 +141,7 @@ export class Run {
   }
 
   async #failure(): Promise<(index: Index) => Index> {
-    const now = this.#failedWrite && (await this.#environment.state.read());
+    const now = this.#failedWrite && (await this.environment.state.read());
     const state = now && now.digest !== this.#failedWrite?.from?.digest ? stateLeft(now) : undefined;
     const entry = newEntry({
       kind: 'failed',
@@ -144,7 +154,7 @@ export class Run {
   async #renew(needless?: (index: Index) => boolean): Promise<void> {
     const seen = new Date().toISOString();
     const buildName = currentBuild()?.name;
-    this.index = await this.#environment.history.update((index) => {
+    this.index = await this.environment.history.update((index) => {
       if (this.#phase === 'ending' || this.#phase === 'unmarked' || needless?.(index)) return index;
       const mark = { id: this.#id, seen, applying: this.#phase === 'applying', buildName };
       return withMark({ ...index, engine: this.#engine }, mark);

@@ -56,7 +56,7 @@ async function collect(reply: Download, most: number, stopBeyond: boolean): Prom
 }
 
 function stored(reply: Download, body: Buffer): StoredObject {
-  return { body, etag: reply.ETag ?? '', modified: reply.LastModified ?? new Date(0) };
+  return { body, tag: reply.ETag ?? '', token: reply.ETag ?? '', modified: reply.LastModified ?? new Date(0) };
 }
 
 function bodyOf(reply: Download): Readable {

@@ -15,6 +15,8 @@ export interface Input
 }
 
 export interface Output
-  extends Download, Pick<ListObjectsV2CommandOutput, 'Contents' | 'IsTruncated' | 'NextContinuationToken'> {
+  extends
+    Download,
+    Pick<ListObjectsV2CommandOutput, 'Contents' | 'CommonPrefixes' | 'IsTruncated' | 'NextContinuationToken'> {
   UploadId?: string;
 }

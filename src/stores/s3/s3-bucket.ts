@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { Failure } from '../../failure.ts';
-import type { Bucket, StoredObject } from '../object-store.ts';
+import type { Listing, ObjectStore, StoreClock, StoredObject } from '../object-store.ts';
 import { Client } from './client.ts';
 import type { Connection } from './connection.ts';
 import { type Download, readDigest, readStart, readWhole } from './download.ts';
@@ -8,8 +8,9 @@ import { credentialsRefused, explain, type Action } from './explain.ts';
 import { conditionFailed, conditionUnknown, replyOf } from './reply.ts';
 import { withRetries } from './retry.ts';
 
-export class S3Bucket implements Bucket {
+export class S3Bucket implements ObjectStore {
   private client: Promise<Client> | undefined;
+  private clock: StoreClock | undefined;
   /** Some stores know one condition and not the other. */
   private readonly unknownConditions = new Set<string>();
 
@@ -59,15 +60,16 @@ export class S3Bucket implements Bucket {
     });
   }
 
-  async list(prefix: string): Promise<{ key: string; modified: Date }[]> {
-    const found = [];
+  async list(prefix: string): Promise<Listing> {
+    const found: Listing = { objects: [], folders: [] };
     let token: string | undefined;
     do {
       const input = { Bucket: this.connection.bucket, Prefix: prefix, Delimiter: '/', ContinuationToken: token };
       const page = await this.request('list', prefix, (client) => client.send('list', input));
       for (const { Key = '', LastModified = new Date(0) } of page.Contents ?? []) {
-        found.push({ key: Key, modified: LastModified });
+        found.objects.push({ key: Key, modified: LastModified });
       }
+      for (const { Prefix = '' } of page.CommonPrefixes ?? []) found.folders.push(Prefix);
       token = page.IsTruncated ? page.NextContinuationToken : undefined;
       if (page.IsTruncated && !token) {
         throw new Failure(
@@ -90,6 +92,10 @@ export class S3Bucket implements Bucket {
       if (replyOf(error).status !== 403 && !credentialsRefused(error)) return;
       throw explain(error, 'write', this.url(key), this.connection);
     }
+  }
+
+  now(): Date | undefined {
+    return this.clock?.now();
   }
 
   private read<T>(
@@ -128,7 +134,10 @@ export class S3Bucket implements Bucket {
   }
 
   private connect(): Promise<Client> {
-    return (this.client ??= this.connection.clientConfig().then((config) => new Client(config)));
+    return (this.client ??= this.connection.clientConfig().then((config) => {
+      this.clock = config.requestHandler.clock;
+      return new Client(config);
+    }));
   }
 
   private object(key: string): { Bucket: string; Key: string } {

@@ -3,6 +3,7 @@ import https from 'node:https';
 import { stringify } from 'node:querystring';
 import { createSecureContext, type ConnectionOptions } from 'node:tls';
 import type { HttpRequest } from '@smithy/types';
+import { StoreClock } from '../object-store.ts';
 import { proxyFor, type Proxies } from './proxy.ts';
 
 export interface Network {
@@ -47,6 +48,7 @@ export function target({ path, query }: Pick<HttpRequest, 'path' | 'query'>): st
 
 /** Carries every request. The SDK's handler cannot tell a slow transfer from a stalled one, nor pick a proxy by host. */
 export class Transport {
+  readonly clock = new StoreClock();
   private plain: http.Agent | undefined;
   private secure: https.Agent | undefined;
   private tls: ConnectionOptions | undefined;
@@ -72,6 +74,7 @@ export class Transport {
     try {
       const body = await this.exchange(outgoing, request.body as Buffer | string | undefined, route);
       const headers = Object.fromEntries(Object.entries(body.headers).map(([name, value]) => [name, String(value)]));
+      this.clock.observe(headers.date);
       return { response: { statusCode: body.statusCode ?? 0, headers, body } };
     } catch (error) {
       outgoing.destroy();

@@ -2,11 +2,10 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
-import type { Source } from '../../config/settings.ts';
 import { Failure } from '../../failure.ts';
 import { privateDir } from '../../on-exit.ts';
 import { backendArgument, backendBlock, type Binding, initialisedBackend } from '../../engine/binding.ts';
-import { engineCommand } from '../../engine/engine.ts';
+import { type Access, engineCommand } from '../../engine/engine.ts';
 import { lockFailure } from '../../engine/lock.ts';
 import { capture, type Captured } from '../../engine/process.ts';
 
@@ -14,12 +13,12 @@ const ATTEMPTS = 8;
 
 /** Terraform's commands on workspaces and states. They run in an empty directory, so no provider is needed. */
 export class BackendCli {
-  readonly #source: Source;
+  readonly #access: Access;
   readonly #backend: Omit<Binding, 'workspace'>;
   #dir: Promise<string> | undefined;
 
-  constructor(source: Source, backend: Omit<Binding, 'workspace'>) {
-    this.#source = source;
+  constructor(access: Access, backend: Omit<Binding, 'workspace'>) {
+    this.#access = access;
     this.#backend = backend;
   }
 
@@ -27,7 +26,8 @@ export class BackendCli {
     const listing = await this.#run(['workspace', 'list'], 'default');
     return stripVTControlCharacters(listing.toString())
       .split('\n')
-      .map((line) => line.replace(/^\*/, '').trim());
+      .map((line) => line.replace(/^\*/, '').trim())
+      .filter(Boolean);
   }
 
   /** Most backends create a workspace that is asked for, so the caller must know that it exists. */
@@ -75,7 +75,9 @@ export class BackendCli {
 
   async #try(args: string[], workspace: string): Promise<Captured> {
     const dir = await (this.#dir ??= this.#init());
-    return capture(engineCommand(this.#source, args, dir, { TF_WORKSPACE: workspace, TF_CLI_ARGS: '' }));
+    return capture(
+      engineCommand(await this.#access.program(), args, dir, { TF_WORKSPACE: workspace, TF_CLI_ARGS: '' }),
+    );
   }
 
   async #init(): Promise<string> {
@@ -86,7 +88,7 @@ export class BackendCli {
     // them at once, and the backend is set up by then.
     const args = ['init', '-input=false', backendArgument(binding), `-plugin-dir=${privateDir()}`];
     for (let attempt = 1; ; attempt++) {
-      const result = await capture(engineCommand(this.#source, args, dir));
+      const result = await capture(engineCommand(await this.#access.program(), args, dir));
       if (result.ok || initialisedBackend(dir)) return dir;
       // Some backends set up their tables or their default workspace here, which racing steps do at once.
       if (attempt === 3) throw this.#failure('init', result);

@@ -5,7 +5,7 @@ import { Failure } from '../../failure.ts';
 import { carrierState } from '../../formats/state.ts';
 import { FORMAT, parseStored } from '../../history/stored.ts';
 import { limits } from '../../limits.ts';
-import type { HistoryStore, IndexChange, StoredIndex } from '../backend.ts';
+import type { HistoryStore, IndexChange, StoredIndex } from '../../history/history.ts';
 import type { Slot } from './slots.ts';
 import { HISTORY_OUTPUT, pullState } from './slot-state.ts';
 

@@ -1,7 +1,6 @@
 import type { BackendCli } from './backend-cli.ts';
 import { type Binding, localBinding } from '../../engine/binding.ts';
 import type { Workspace } from '../backend.ts';
-import { oldPlanWorkspace } from '../../legacy/old-plan.ts';
 
 /** A workspace of one of Terraform's backends. Only Terraform writes to it. */
 export function cliWorkspace(cli: BackendCli, binding: Binding, lockTimeoutMs: number): Workspace {
@@ -15,13 +14,12 @@ export function cliWorkspace(cli: BackendCli, binding: Binding, lockTimeoutMs: n
       await cli.create(name);
       return binding;
     },
-    during: (command) => command(),
+    withState: (command) => command(),
     push: (state, lock) => cli.push(name, state, lock ? lockTimeoutMs : 'noLock'),
     unlock: (id) => cli.unlock(name, id),
-    async remove() {
-      if (name !== 'default') await cli.delete(name, false, lockTimeoutMs);
+    async remove(force) {
+      if (name !== 'default') await cli.delete(name, force === 'force', lockTimeoutMs);
       return name !== 'default';
     },
-    removeOldPlan: () => cli.delete(oldPlanWorkspace(name), true, lockTimeoutMs),
   };
 }

@@ -4,7 +4,7 @@ import { captureLog, put, source } from './requests.ts';
 captureLog();
 
 describe('the operation', () => {
-  const plan = { kind: 'plan', destroy: false, speculative: false, failOnChanges: false };
+  const plan = { kind: 'plan', destroy: false, speculative: false, failOnChanges: false, reportsErrors: false };
   it.each([
     [undefined, {}, { kind: 'apply', destroy: false }],
     [{ action: 'create' }, {}, { kind: 'apply', destroy: false }],
@@ -14,7 +14,7 @@ describe('the operation', () => {
     [
       { plan_only: true, speculative: true, fail_on_changes: true },
       {},
-      { ...plan, speculative: true, failOnChanges: true },
+      { ...plan, speculative: true, failOnChanges: true, reportsErrors: false },
     ],
     [{ plan_run: true, action: 'destroy' }, {}, { kind: 'applySaved', destroy: true }],
     [
@@ -68,7 +68,7 @@ describe('defaults in source', () => {
 describe('the name', () => {
   it('comes from the file, then chance, then params, then source', () => {
     const all = { env_name: ' my env ', generate_random_name: true, env_name_file: 'f' };
-    expect(put(all).naming).toEqual({ kind: 'file', path: 'f' });
+    expect(put(all).naming).toEqual({ kind: 'file', path: 'f', slug: false });
     expect(put({ ...all, env_name_file: '' }).naming).toEqual({ kind: 'random' });
     expect(put({ env_name: all.env_name }).naming).toEqual({ kind: 'fixed', name: 'my-env' });
     expect(put({}).naming).toEqual({ kind: 'fixed', name: source.env_name });

@@ -1,7 +1,8 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { CreateBucketCommand, ListMultipartUploadsCommand } from '@aws-sdk/client-s3';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { openBackendBucket, openStorageBucket } from '../../../src/stores/s3/open.ts';
+import { openStorageBucket } from '../../../src/legacy/storage-bucket.ts';
+import { openBackendBucket } from '../../../src/stores/s3/open.ts';
 import type { StorageSettings } from '../../../src/config/settings.ts';
 import type { S3Server } from '../../support/backend-config.ts';
 import { freshBucket, sharedMinio } from '../../support/minio.ts';
@@ -70,7 +71,7 @@ describe.each([
     const { raw, bucket } = await fresh();
     expect(await bucket.putIf('k', Buffer.from('1'), undefined)).toBe(true);
     expect(await bucket.putIf('k', Buffer.from('x'), undefined)).toBe(false);
-    const { etag } = (await bucket.get('k', 9))!;
+    const { token: etag } = (await bucket.get('k', 9))!;
     expect(await bucket.putIf('k', Buffer.from('2'), etag)).toBe(true);
     expect(await bucket.putIf('k', Buffer.from('x'), etag)).toBe(false);
     expect(await raw.get('k')).toBe('2');
@@ -79,7 +80,7 @@ describe.each([
   test('lists one level', async () => {
     const { raw, bucket } = await fresh();
     await Promise.all(['p/a b', 'p/c', 'p/deep/d', 'q'].map((key) => raw.put(key, 'x')));
-    expect((await bucket.list('p/')).map(({ key }) => key)).toEqual(['p/a b', 'p/c']);
+    expect((await bucket.list('p/')).objects.map(({ key }) => key)).toEqual(['p/a b', 'p/c']);
   });
 
   test('probes a write without a trace', async () => {

@@ -146,7 +146,7 @@ test('a list follows its pages', async () => {
       response.end(`<ListBucketResult><Contents><Key>${key}</Key></Contents>${more}</ListBucketResult>`);
   const next = '<IsTruncated>true</IsTruncated><NextContinuationToken>t</NextContinuationToken>';
   const { bucket, requests } = await store([page('a', next), page('b', '')]);
-  expect((await bucket.list('')).map(({ key }) => key)).toEqual(['a', 'b']);
+  expect((await bucket.list('')).objects.map(({ key }) => key)).toEqual(['a', 'b']);
   expect(requests[1]!.url).toContain('continuation-token=t');
 });
 

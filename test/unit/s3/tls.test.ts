@@ -47,7 +47,7 @@ test("a customer's key encrypts, and only with `encrypt`", async () => {
   await bucket.putIf('secret', Buffer.from('one'), undefined);
   const start = (await bucket.getStart('secret', 2))!;
   expect(start).toMatchObject({ body: Buffer.from('on'), size: 3 });
-  expect(await bucket.putIf('secret', Buffer.from('two'), start.etag)).toBe(true);
-  expect(await bucket.putIf('secret', Buffer.from('bad'), start.etag)).toBe(false);
+  expect(await bucket.putIf('secret', Buffer.from('two'), start.token)).toBe(true);
+  expect(await bucket.putIf('secret', Buffer.from('bad'), start.token)).toBe(false);
   await expect(open(keyed).get('secret', 9)).rejects.toThrow('backend_config.encrypt, kms_key_id, sse_customer_key');
 });
