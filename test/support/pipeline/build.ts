@@ -1,37 +1,67 @@
 import { scratchDir } from '../scratch.ts';
 import { buildEnv, type Version } from '../step.ts';
 import { Artifacts } from './artifacts.ts';
-import type { Action, Keys, Put, Step } from './config.ts';
+import { parseTask, type Action, type Keys, type Put, type Step, type Task } from './config.ts';
 import type { History } from './history.ts';
 import { identity } from './identity.ts';
-import { StepFailed, type Container, type ResourceType } from './resource-type.ts';
+import { StepErrored, StepFailed, type Container, type ResourceType } from './resource-type.ts';
 import { resourceOf } from './structure.ts';
 import { runTask } from './task.ts';
-import { interpolate } from './vars.ts';
+import { withLocals, type Vars } from './vars.ts';
 
+/** A resource with its vars filled in. */
 export interface Resource {
   /** Stands for the type's image and the source. */
   id: string;
   type: ResourceType;
   source: Keys;
-  history: History;
+  exposesCreator: boolean;
+  /** The history of this `id`. Asking for it discards the resource's history of any other. */
+  claimHistory(): History;
+}
+
+export interface CachedGet {
+  resourceId: string;
+  dir: string;
+  metadata: Keys;
 }
 
 export interface Cluster {
   resource(name: string): Resource;
-  vars: Keys;
-  /** The folders of earlier gets, if the cache is on. */
-  cache?: Map<string, string>;
+  vars: Vars;
+  /** Earlier gets, if the cache is on. */
+  cache?: Map<string, CachedGet>;
+  taskCaches: Map<string, string>;
+  taskEnv?: Container['env'];
   onLog?: (text: string) => void;
 }
+
+export type Status = 'succeeded' | 'failed' | 'errored' | 'aborted';
+
+/** What a step can see. Each iteration of `across` has its own artifacts and local vars. */
+interface Scope {
+  artifacts: Artifacts;
+  locals: Keys;
+  stop: AbortSignal;
+}
+
+const milliseconds = (time: string) => parseInt(time) * { s: 1e3, m: 6e4, h: 3.6e6 }[time.at(-1) as 's']!;
+const worstOf = (all: Status[]) =>
+  (['aborted', 'errored', 'failed'] as const).find((status) => all.includes(status)) ?? 'succeeded';
 
 /** One run of a job. */
 export class Build {
   readonly outputs: { resource: string; version: Version }[] = [];
+  /** Each get that ran, also those that follow a put. */
+  readonly gets: { name: string; cached: boolean }[] = [];
   readonly artifacts = new Artifacts();
-  succeeded = false;
+  status?: Status;
   log = '';
-  private readonly locals: Keys = {};
+  finished!: Promise<void>;
+  /** Who started it by hand. */
+  createdBy?: string;
+  rerunOf?: Build;
+  private readonly aborter = new AbortController();
 
   constructor(
     readonly id: number,
@@ -40,83 +70,151 @@ export class Build {
     private readonly cluster: Cluster,
   ) {}
 
-  async run(plan: Step): Promise<void> {
+  get succeeded(): boolean {
+    return this.status === 'succeeded';
+  }
+
+  start(plan: Step): this {
     this.write(`\n=== ${this.job} #${this.id}\n`);
-    this.succeeded = await this.step(plan);
+    const scope = { artifacts: this.artifacts, locals: {}, stop: this.aborter.signal };
+    this.finished = this.step(plan, scope).then((status) => void (this.status = status));
+    return this;
   }
 
-  private async step(step: Step): Promise<boolean> {
-    let ok = false;
-    for (let attempt = 0; !ok && attempt < (step.attempts ?? 1); attempt++) {
-      ok = await this.action(step).catch((error) => {
-        if (error instanceof StepFailed) return false;
-        throw error;
-      });
+  async abort(): Promise<void> {
+    this.aborter.abort();
+    await this.finished;
+  }
+
+  /** Modifiers wrap a step in Concourse's order: hooks outermost, then `across`, `attempts` and `timeout`. */
+  private async step(step: Step, scope: Scope): Promise<Status> {
+    let status = await this.across(step, step.across ?? [], scope);
+    const hook = (hooked?: Step) => {
+      const stop = scope.stop.aborted ? new AbortController().signal : scope.stop;
+      return hooked ? this.step(hooked, { ...scope, stop }) : 'succeeded';
+    };
+    if (status === 'succeeded') status = await hook(step.on_success);
+    if (status === 'failed') await hook(step.on_failure);
+    if (status === 'aborted') await hook(step.on_abort);
+    if (status === 'errored') await hook(step.on_error);
+    return worstOf([status, await hook(step.ensure)]);
+  }
+
+  private async across(step: Step, [first, ...rest]: NonNullable<Step['across']>, scope: Scope): Promise<Status> {
+    if (!first) return this.attempts(step, scope);
+    const statuses: Status[] = [];
+    for (const value of this.cluster.vars.fill(first.values, scope.locals)) {
+      const local = { [first.var]: value };
+      const inner = { ...scope, artifacts: new Artifacts(scope.artifacts), locals: { ...scope.locals, ...local } };
+      statuses.push(await this.across(withLocals(step, local), rest, inner));
+      if (step.fail_fast && statuses.at(-1) !== 'succeeded') break;
     }
-    if (ok && step.on_success) ok = await this.step(step.on_success);
-    if (!ok && step.on_failure) await this.step(step.on_failure);
-    return step.ensure ? (await this.step(step.ensure)) && ok : ok;
+    return worstOf(statuses);
   }
 
-  private async action(action: Action): Promise<boolean> {
+  private async attempts(step: Step, scope: Scope): Promise<Status> {
+    for (let left = step.attempts ?? 1; ; left--) {
+      const timer = step.timeout ? AbortSignal.timeout(milliseconds(step.timeout)) : undefined;
+      const stop = timer ? AbortSignal.any([scope.stop, timer]) : scope.stop;
+      let status = await this.action(step, { ...scope, stop }).catch((error) => {
+        if (error instanceof StepFailed) return 'failed' as const;
+        if (!(error instanceof StepErrored)) throw error;
+        this.write(`${error.message}\n`);
+        return 'errored' as const;
+      });
+      if (scope.stop.aborted) return 'aborted';
+      if (timer?.aborted) {
+        this.write('timeout exceeded\n');
+        status = 'failed';
+      }
+      if (status === 'succeeded' || left === 1) return status;
+    }
+  }
+
+  private async action(action: Action, scope: Scope): Promise<Status> {
+    if (scope.stop.aborted) return 'aborted';
     if ('do' in action) {
-      for (const step of action.do) if (!(await this.step(step))) return false;
+      for (const step of action.do) {
+        const status = await this.step(step, scope);
+        if (status !== 'succeeded') return status;
+      }
     } else if ('in_parallel' in action) {
-      return (await Promise.all(action.in_parallel.map((step) => this.step(step)))).every(Boolean);
+      return worstOf(await Promise.all(action.in_parallel.map((step) => this.step(step, scope))));
     } else if ('try' in action) {
-      await this.step(action.try);
+      await this.step(action.try, scope);
     } else if ('get' in action) {
       const { resource, version } = this.inputs.find(({ name }) => name === action.get)!;
-      await this.get(action.get, this.cluster.resource(resource), version, action.params);
+      await this.get(action.get, resource, version, action.params, scope);
     } else if ('put' in action) {
-      await this.put(action);
+      await this.put(action, scope);
     } else if ('task' in action) {
-      this.write(`--- task: ${action.task}\n`);
-      const task = { task: action.task, ...this.fill({ config: action.config, params: action.params }) };
-      await runTask(task, this.artifacts, (text) => this.write(text));
+      await this.task(action, scope);
     } else {
-      this.locals[action.load_var] = this.artifacts.load(action);
+      const value = (scope.locals[action.load_var] = scope.artifacts.load(action));
+      if (!action.reveal) this.cluster.vars.hide(value);
     }
-    return true;
+    return 'succeeded';
   }
 
-  private async get(name: string, { id, type, source }: Resource, version: Version, written?: Keys): Promise<void> {
-    const params = this.params(written);
+  private async get(name: string, resource: string, version: Version, written: Keys | undefined, scope: Scope) {
+    const { id, type, source } = this.cluster.resource(resource);
+    const params = this.params(written, scope);
     const key = identity([id, version, params ?? {}]);
-    const cached = this.cluster.cache?.get(key);
-    this.write(`--- get: ${name}${cached ? ' (cached)' : ''}\n`);
-    const dir = cached ?? scratchDir('get');
-    if (!cached) await type.get({ source, version, params }, this.container(dir));
-    this.cluster.cache?.set(key, dir);
-    this.artifacts.set(name, dir);
+    let result = this.cluster.cache?.get(key);
+    this.gets.push({ name, cached: result !== undefined });
+    this.write(`--- get: ${name}${result ? ' (cached)' : ''}\n`);
+    if (!result) {
+      const dir = scratchDir('get');
+      const reply = await type.get({ source, version, params }, this.container(dir, scope));
+      const metadata = Object.fromEntries((reply?.metadata ?? []).map((field) => [field.name, field.value]));
+      result = { resourceId: id, dir, metadata };
+      this.cluster.cache?.set(key, result);
+    }
+    scope.artifacts.set(name, result.dir);
+    scope.locals[name] = result.metadata;
   }
 
-  private async put(step: Put): Promise<void> {
+  private async put(step: Put, scope: Scope): Promise<void> {
     this.write(`--- put: ${step.put}\n`);
-    const resource = this.cluster.resource(resourceOf(step));
-    const request = { source: resource.source, params: this.params(step.params) };
-    const dir = this.artifacts.mount(this.artifacts.inputsOf(step));
-    const { version } = await resource.type.put(request, this.container(dir));
-    resource.history.savePut(version);
+    const { type, source, exposesCreator, claimHistory } = this.cluster.resource(resourceOf(step));
+    const container = this.container(scope.artifacts.mount(scope.artifacts.inputsOf(step)), scope);
+    if (exposesCreator && this.createdBy) container.env!.BUILD_CREATED_BY = this.createdBy;
+    const { version } = await type.put({ source, params: this.params(step.params, scope) }, container);
+    // Concourse drops the reply of a put that it has stopped, even if that put got to its end.
+    if (scope.stop.aborted) return;
+    claimHistory().savePut(version);
     this.outputs.push({ resource: resourceOf(step), version });
-    if (!step.no_get) await this.get(step.put, resource, version, step.get_params);
+    if (!step.no_get) await this.get(step.put, resourceOf(step), version, step.get_params, scope);
+  }
+
+  private async task(step: Task, { artifacts, locals, stop }: Scope): Promise<void> {
+    this.write(`--- task: ${step.task}\n`);
+    const { vars, taskCaches, taskEnv } = this.cluster;
+    const { config, params } = vars.fill(
+      { config: step.config ?? parseTask(artifacts.read(step.file!)), params: step.params },
+      locals,
+    );
+    const cacheOf = (path: string) => {
+      const key = identity([this.job, step.task, path]);
+      if (!taskCaches.has(key)) taskCaches.set(key, scratchDir('cache'));
+      return taskCaches.get(key)!;
+    };
+    const onLog = (text: string) => this.write(text);
+    await runTask({ ...step, config, params }, artifacts, cacheOf, { env: taskEnv, onLog, stop });
   }
 
   /** Empty params are left out of a request. */
-  private params(written: Keys = {}): Keys | undefined {
-    return Object.keys(written).length > 0 ? this.fill(written) : undefined;
+  private params(written: Keys = {}, { locals }: Scope): Keys | undefined {
+    return Object.keys(written).length > 0 ? this.cluster.vars.fill(written, locals) : undefined;
   }
 
-  private fill<T>(value: T): T {
-    return interpolate(value, this.cluster.vars, this.locals);
-  }
-
-  private container(dir: string): Container {
-    return { dir, env: buildEnv(this.id, this.job), onLog: (text) => this.write(text) };
+  private container(dir: string, { stop }: Scope): Container {
+    return { dir, stop, env: buildEnv(this.id, this.job), onLog: (text) => this.write(text) };
   }
 
   private write(text: string): void {
-    this.log += text;
-    this.cluster.onLog?.(text);
+    const shown = this.cluster.vars.redact(text);
+    this.log += shown;
+    this.cluster.onLog?.(shown);
   }
 }

@@ -1,7 +1,7 @@
 import type { Version } from '../step.ts';
 import { same } from './identity.ts';
 
-/** The versions that Concourse holds for one type and source. */
+/** The versions that Concourse holds for a resource, while its image and source stay the same. */
 export class History {
   /** Oldest first. */
   versions: Version[] = [];

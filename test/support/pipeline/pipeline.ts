@@ -1,29 +1,42 @@
 import type { Version } from '../step.ts';
-import { Build, type Resource } from './build.ts';
+import { Build, type CachedGet, type Resource } from './build.ts';
 import { parseConfig, type Config, type Job, type Keys } from './config.ts';
 import { History } from './history.ts';
-import { identity } from './identity.ts';
-import type { ResourceType } from './resource-type.ts';
+import { identity, same } from './identity.ts';
+import type { Container, ResourceType } from './resource-type.ts';
 import { chooseInputs, isTriggered, type OutputOrder, type Past } from './scheduler.ts';
-import { checkReferences, getsOf, resourceOf, rootStep } from './structure.ts';
-import { interpolate } from './vars.ts';
+import { checkReferences, freeGetsOf, rootStep } from './structure.ts';
+import { Vars } from './vars.ts';
 
 export interface PipelineOptions {
-  /** What runs each resource type, by its name in the pipeline. */
+  /** What runs each resource type: by its image's `repository`, or else by its name in the pipeline. */
   types: Record<string, ResourceType>;
   vars?: Keys;
   /** Whether a get may be served from an earlier one. On by default, as in Concourse. */
   cache?: boolean;
+  /** The environment of tasks, in place of their images'. */
+  taskEnv?: Container['env'];
+  /** Who starts builds by hand. */
+  user?: string;
   onLog?: (text: string) => void;
 }
 
-/** Runs a pipeline by Concourse's rules, one build at a time. */
+/** A resource's history. It is discarded when a check or a put comes with another image or source. */
+interface Scope {
+  resourceId?: string;
+  history: History;
+  checked: boolean;
+}
+
+/** Runs a pipeline by Concourse's rules, one build at a time. test/concourse/recorded holds it to a real Concourse. */
 export class Pipeline implements Past {
   readonly builds: Build[] = [];
   outputOrder: OutputOrder = 'put';
-  private config!: Config;
-  private readonly histories = new Map<string, History>();
-  private readonly cache = new Map<string, string>();
+  private config?: Config;
+  private readonly scopes = new Map<string, Scope>();
+  private readonly pins = new Map<string, Version>();
+  private readonly cache = new Map<string, CachedGet>();
+  private readonly taskCaches = new Map<string, string>();
 
   constructor(
     yaml: string,
@@ -32,69 +45,153 @@ export class Pipeline implements Past {
     this.set(yaml);
   }
 
-  /** As `fly set-pipeline`: builds stay, and so does the history of each unchanged source. */
+  /** As `fly set-pipeline`: builds stay, and so does the history of each resource that is written as before. */
   set(yaml: string): void {
-    this.config = parseConfig(yaml);
-    checkReferences(this.config);
+    const config = parseConfig(yaml);
+    checkReferences(config);
+    for (const before of this.config?.resources ?? []) {
+      if (!config.resources.some((now) => same(now, before))) this.scopes.delete(before.name);
+    }
+    this.config = config;
   }
 
   historyOf(name: string): History {
-    return this.resource(name).history;
+    return this.scopeOf(name).history;
   }
 
-  async check(name: string): Promise<Version[]> {
-    const { type, source, history } = this.resource(name);
-    history.saveCheck(await type.check({ source, version: history.versions.at(-1) }));
-    return history.versions;
+  pinOf(name: string): Version | undefined {
+    return this.pins.get(name);
   }
 
-  /** As the + button: checks the job's inputs, then builds. The build must succeed, unless it `fails`. */
-  async run(name: string, { fails = false } = {}): Promise<Build> {
-    const job = this.config.jobs.find((each) => each.name === name);
-    if (!job) throw new Error(`No job ${name}`);
-    for (const get of getsOf(job)) await this.check(resourceOf(get));
+  /** As `fly pin-resource`, or without a version `fly unpin-resource`. */
+  pin(name: string, version?: Version): void {
+    if (version) this.pins.set(name, version);
+    else this.pins.delete(name);
+  }
+
+  /** As `fly clear-resource-cache`. */
+  clearCache(name: string): void {
+    for (const [key, get] of this.cache) if (get.resourceId === this.scopeOf(name).resourceId) this.cache.delete(key);
+  }
+
+  /** As `fly check-resource`. */
+  check(name: string): Promise<Version[]> {
+    return this.checkFrom(name);
+  }
+
+  /** Makes the one check that every new history gets, whatever the jobs do with its resource. */
+  async checkNewHistories(): Promise<void> {
+    for (const name of this.timed()) if (!this.scopeOf(name).checked) await this.checkFrom(name, this.pinOf(name));
+  }
+
+  /** As the + button: checks the inputs that have neither `passed:` nor a pin, then starts a build. */
+  async start(name: string): Promise<Build> {
+    const job = this.job(name);
+    await this.checkNewHistories();
+    for (const resource of this.config!.resources.map((each) => each.name)) {
+      if (freeGetsOf([job], resource).length > 0 && !this.pinOf(resource)) await this.check(resource);
+    }
     const inputs = chooseInputs(job, this);
     if (!inputs) throw new Error(`No versions satisfy the inputs of ${name}`);
-    const build = await this.build(job, inputs);
+    return this.build(job, inputs, { createdBy: this.options.user ?? 'test' });
+  }
+
+  /** Starts a build and waits for it. It must succeed, unless it `fails`. */
+  async run(name: string, { fails = false } = {}): Promise<Build> {
+    const build = await this.start(name);
+    await build.finished;
     if (build.succeeded === fails) throw new Error(`${name} ${fails ? 'did not fail' : 'failed'}:\n${build.log}`);
     return build;
   }
 
-  /** Checks every resource and builds what that triggers, until nothing is. Gives those builds, failed ones too. */
-  async settle(): Promise<Build[]> {
+  /** As `fly rerun-build`: the same inputs, with today's steps. */
+  async rerun(earlier: Build): Promise<Build> {
+    const origin = { createdBy: this.options.user ?? 'test', rerunOf: earlier.rerunOf ?? earlier };
+    const build = this.build(this.job(earlier.job), earlier.inputs, origin);
+    await build.finished;
+    return build;
+  }
+
+  /** Lets the timer check, and builds what that triggers, until nothing is. Gives those builds, failed ones too. */
+  async runTriggered(): Promise<Build[]> {
     const started: Build[] = [];
     while (started.length < 50) {
-      for (const { name } of this.config.resources) await this.check(name);
-      const next = this.config.jobs
-        .map((job) => ({ job, inputs: chooseInputs(job, this) }))
-        .find(({ job, inputs }) => inputs && isTriggered(job, inputs, this));
+      await this.timerChecks();
+      const next = this.config!.jobs.map((job) => ({ job, inputs: chooseInputs(job, this) })).find(
+        ({ job, inputs }) => inputs && isTriggered(job, inputs, this),
+      );
       if (!next) return started;
-      started.push(await this.build(next.job, next.inputs!));
+      started.push(this.build(next.job, next.inputs!));
+      await started.at(-1)!.finished;
     }
     throw new Error('The pipeline triggers itself without end');
   }
 
-  private async build(job: Job, inputs: Build['inputs']): Promise<Build> {
-    const { vars = {}, cache = true, onLog } = this.options;
-    const cluster = { resource: (name: string) => this.resource(name), vars, onLog };
-    const build = new Build(this.builds.length + 1, job.name, inputs, {
-      ...cluster,
-      cache: cache ? this.cache : undefined,
-    });
-    this.builds.push(build);
-    await build.run(rootStep(job));
-    return build;
+  /** The former name of `runTriggered`. */
+  settle = () => this.runTriggered();
+
+  /** The timer checks a resource again only if it triggers a job without `passed:`, or has no version for one yet. */
+  private async timerChecks(): Promise<void> {
+    for (const name of this.timed()) {
+      const { checked, history } = this.scopeOf(name);
+      const due = freeGetsOf(this.config!.jobs, name).some(({ trigger }) => trigger || history.versions.length === 0);
+      if (due || !checked) await this.checkFrom(name, this.pinOf(name));
+    }
   }
 
-  /** Resources of one image and source share a history. */
-  private resource(name: string): Resource {
-    const config = this.config.resources.find((each) => each.name === name);
-    const type = config && this.options.types[config.type];
+  private timed(): string[] {
+    return this.config!.resources.filter(({ check_every }) => check_every !== 'never').map(({ name }) => name);
+  }
+
+  private async checkFrom(name: string, from?: Version): Promise<Version[]> {
+    const { type, source, claimHistory } = this.resource(name, this.newVars());
+    const history = claimHistory();
+    history.saveCheck(await type.check({ source, version: from ?? history.versions.at(-1) }));
+    this.scopeOf(name).checked = true;
+    return history.versions;
+  }
+
+  private build(job: Job, inputs: Build['inputs'], origin: Pick<Build, 'createdBy' | 'rerunOf'> = {}): Build {
+    const { cache = true, taskEnv, onLog } = this.options;
+    const vars = this.newVars();
+    const build = new Build(this.builds.length + 1, job.name, inputs, {
+      resource: (name) => this.resource(name, vars),
+      cache: cache ? this.cache : undefined,
+      taskCaches: this.taskCaches,
+      ...{ vars, taskEnv, onLog },
+    });
+    this.builds.push(build);
+    return Object.assign(build, origin).start(rootStep(job));
+  }
+
+  private job(name: string): Job {
+    const job = this.config!.jobs.find((each) => each.name === name);
+    if (!job) throw new Error(`No job ${name}`);
+    return job;
+  }
+
+  private newVars(): Vars {
+    return new Vars(this.options.vars ?? {}, this.config!.var_sources);
+  }
+
+  private scopeOf(name: string): Scope {
+    if (!this.scopes.has(name)) this.scopes.set(name, { history: new History(), checked: false });
+    return this.scopes.get(name)!;
+  }
+
+  private resource(name: string, vars: Vars): Resource {
+    const config = this.config!.resources.find((each) => each.name === name);
+    const declared = this.config!.resource_types.find((each) => each.name === config?.type);
+    const type = this.options.types[String(declared?.source.repository)] ?? this.options.types[String(config?.type)];
     if (!config || !type) throw new Error(`Nothing runs the resource ${name}`);
-    const source = interpolate(config.source, this.options.vars ?? {});
-    const image = this.config.resource_types.find((each) => each.name === config.type)?.source ?? config.type;
-    const id = identity([image, source]);
-    if (!this.histories.has(id)) this.histories.set(id, new History());
-    return { id, type, source, history: this.histories.get(id)! };
+    const source = vars.fill({ ...declared?.defaults, ...config.source });
+    const id = identity([declared?.source ?? config.type, source]);
+    const claimHistory = () => {
+      if ((this.scopeOf(name).resourceId ??= id) !== id) {
+        this.scopes.set(name, { resourceId: id, history: new History(), checked: false });
+      }
+      return this.historyOf(name);
+    };
+    return { id, type, source, exposesCreator: config.expose_build_created_by ?? false, claimHistory };
   }
 }

@@ -12,6 +12,8 @@ export interface Past {
   /** Oldest first. */
   builds: Build[];
   historyOf(resource: string): History;
+  /** The version that `fly pin-resource` chose. */
+  pinOf(resource: string): Version | undefined;
   outputOrder: OutputOrder;
 }
 
@@ -46,18 +48,23 @@ function wasInput(job: Job, name: string, version: Version, { builds }: Past): b
 /** One successful build of each job, newest first. */
 function* combinations([job, ...others]: string[], past: Past): Generator<Build[]> {
   if (job === undefined) return yield [];
-  for (const build of past.builds.filter((each) => each.job === job && each.succeeded).reverse()) {
+  // A rerun stands where the build that it repeats does.
+  const place = (build: Build) => (build.rerunOf ?? build).id;
+  const builds = past.builds.filter((each) => each.job === job && each.succeeded);
+  for (const build of builds.sort((a, b) => place(b) - place(a) || b.id - a.id)) {
     for (const rest of combinations(others, past)) yield [build, ...rest];
   }
 }
 
 function fromBuilds(get: Get, builds: Build[], past: Past): Version | undefined {
-  if (get.version !== 'latest') throw new Error('The runner does not know `version:` together with `passed:`');
+  if (get.version === 'every') throw new Error('The runner does not know `version: every` together with `passed:`');
+  const pin = pinFor(get, past);
+  if (pin === null) return undefined;
   const resource = resourceOf(get);
   const [first = [], ...others] = builds
     .filter(({ job }) => get.passed.includes(job))
     .map((build) => versionsIn(build, resource, past.outputOrder));
-  const [version] = first;
+  const version = first.find((each) => !pin || same(each, pin));
   if (!version || !past.historyOf(resource).has(version)) return undefined;
   return others.every((versions) => versions.some((other) => same(other, version))) ? version : undefined;
 }
@@ -70,13 +77,18 @@ function versionsIn(build: Build, resource: string, order: OutputOrder): Version
   return [...outputs, ...of(build.inputs)];
 }
 
+/** A pin is no filter: it stays with one match. Null if it has none in the history. */
+function pinFor(get: Get, past: Past): Version | null | undefined {
+  const pin = typeof get.version === 'object' ? get.version : past.pinOf(resourceOf(get));
+  if (!pin) return undefined;
+  const matches = (version: Version) => Object.entries(pin).every(([field, value]) => version[field] === value);
+  return past.historyOf(resourceOf(get)).versions.find(matches) ?? null;
+}
+
 function fromHistory(get: Get, job: Job, past: Past): Version | undefined {
   const { versions } = past.historyOf(resourceOf(get));
-  if (typeof get.version === 'object') {
-    // A pin, not a filter: it stays with one match.
-    const fields = Object.entries(get.version);
-    return versions.find((version) => fields.every(([field, value]) => version[field] === value));
-  }
+  const pin = pinFor(get, past);
+  if (pin !== undefined) return pin ?? undefined;
   const lastUsed = versions.findLastIndex((version) => wasInput(job, get.get, version, past));
   return (get.version === 'every' && lastUsed >= 0 && versions[lastUsed + 1]) || versions.at(-1);
 }

@@ -1,15 +1,13 @@
-import type { Config, Get, Job, Put, Step } from './config.ts';
+import { hookNames, type Config, type Get, type Job, type Put, type Step } from './config.ts';
 
-export const rootStep = ({ plan, on_success, on_failure, ensure }: Job): Step => ({
-  do: plan,
-  on_success,
-  on_failure,
-  ensure,
+export const rootStep = (job: Job): Step => ({
+  do: job.plan,
+  ...Object.fromEntries(hookNames.map((name) => [name, job[name]])),
 });
 
 function flatten(step: Step): Step[] {
   const inner = 'do' in step ? step.do : 'in_parallel' in step ? step.in_parallel : 'try' in step ? [step.try] : [];
-  const hooks = [step.on_success, step.on_failure, step.ensure].filter((hook) => hook !== undefined);
+  const hooks = hookNames.map((name) => step[name]).filter((hook) => hook !== undefined);
   return [step, ...[...inner, ...hooks].flatMap(flatten)];
 }
 
@@ -17,6 +15,10 @@ export const getsOf = (job: Job): Get[] => flatten(rootStep(job)).filter((step) 
 const putsOf = (job: Job): Put[] => flatten(rootStep(job)).filter((step) => 'put' in step);
 
 export const resourceOf = (step: Get | Put): string => step.resource ?? ('get' in step ? step.get : step.put);
+
+/** The gets of a resource that take its newest version. Only these make Concourse check it again. */
+export const freeGetsOf = (jobs: Job[], resource: string): Get[] =>
+  jobs.flatMap(getsOf).filter((get) => resourceOf(get) === resource && get.passed.length === 0);
 
 const coreTypes = ['git', 'time', 'registry-image'];
 

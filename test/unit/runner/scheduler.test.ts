@@ -71,30 +71,28 @@ test.for([
 ] as const)('two commits trigger a get of version: %s', async ([version, expected]) => {
   const triggered = `{ name: a, plan: [{ get: repo, trigger: true, version: ${version} }] }`;
   const { pipeline, git } = fixture(`[${triggered}, { name: manual, plan: [{ get: repo }] }]`);
-  expect((await pipeline.settle()).map(refs)).toEqual([['0']]);
-  expect(await pipeline.settle()).toEqual([]);
+  expect((await pipeline.runTriggered()).map(refs)).toEqual([['0']]);
+  expect(await pipeline.runTriggered()).toEqual([]);
   git.commit().commit();
-  expect((await pipeline.settle()).map(refs)).toEqual(expected);
+  expect((await pipeline.runTriggered()).map(refs)).toEqual(expected);
 });
 
-test('resources share a history if their sources are the same', async () => {
-  const { pipeline } = fixture(
-    `[{ name: make, plan: [${put('a')}] }, { name: b, plan: [{ get: twin }, { get: other }] }]`,
-  );
+test('resources have a history each, even if their sources are the same', async () => {
+  const { pipeline } = fixture(`[{ name: make, plan: [${put('a')}] }, { name: b, plan: [{ get: twin }] }]`);
   await pipeline.run('make');
-  expect(pipeline.historyOf('twin').versions).toEqual([{ ref: 'a' }]);
-  expect(pipeline.historyOf('other').versions).toEqual([]);
+  expect(pipeline.historyOf('thing').versions).toEqual([{ ref: 'a' }]);
+  expect(pipeline.historyOf('twin').versions).toEqual([]);
 });
 
 test('a new source starts an empty history, and an old version does not trigger again', async () => {
   const jobs = '[{ name: next, plan: [{ get: thing, trigger: true }] }]';
   const { pipeline } = fixture(jobs);
   pipeline.historyOf('thing').saveCheck([{ ref: 'a' }]);
-  expect(await pipeline.settle()).toHaveLength(1);
+  expect(await pipeline.runTriggered()).toHaveLength(1);
   pipeline.set(yamlOf(jobs, '{ id: 2 }'));
   expect(pipeline.historyOf('thing').versions).toEqual([]);
   pipeline.historyOf('thing').saveCheck([{ ref: 'a' }]);
-  expect(await pipeline.settle()).toEqual([]);
+  expect(await pipeline.runTriggered()).toEqual([]);
 });
 
 test('a pipeline with an unknown key or a dangling name is refused', () => {
