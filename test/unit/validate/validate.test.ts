@@ -120,3 +120,98 @@ describe('the get cache', () => {
     expect(after(plan, get)).toEqual(clean);
   });
 });
+
+describe('a key that is indented into a map of your own', () => {
+  it.each([
+    'vars: {plan_only: true}',
+    'vars: {plan_run: "true"}',
+    'env: {action: destroy}',
+    'plan_only: true, vars: {speculative: yes}',
+    'vars: {protect: [aws_db_instance.main]}',
+    'vars: {targets: [module.vpc]}',
+    'vars: {max_destroy: 0}',
+  ])('gets one warning: %s', (params) => {
+    const { lines } = steps(`{put: infra, params: {${params}}}`);
+    expect(lines).toEqual([expect.stringMatching(/^p.yml:6: warning: `params.\w+.\w+` is inside/), ...clean.lines]);
+  });
+
+  it('gets one in source too', () => {
+    expect(steps('{put: infra}', SOURCE.replace('{', '{vars: {plan_only: true}, ')).lines).toEqual([
+      expect.stringMatching(/^p.yml:3: warning: `source.vars.plan_only` is inside/),
+      ...clean.lines,
+    ]);
+  });
+
+  it.each(['vars: {action: allow, targets: [10.0.0.1, app.example.com]}', 'plan_only: true, vars: {plan_only: true}'])(
+    'is told from a variable: %s',
+    (params) => expect(steps(`{put: infra, params: {${params}}}`)).toEqual(clean),
+  );
+});
+
+describe("the image's tag", () => {
+  const tagged = (image, source?) =>
+    check(pipeline('- {name: j, plan: [{put: infra}]}', source).replace('acme/terraform-resource', image));
+
+  it.each([
+    'ljfranklin/terraform-resource, tag: 0.11.14',
+    'ljfranklin/terraform-resource, tag: 0.10',
+    '"mirror:5000/terraform-resource:0.11.7"',
+    'acme/terraform-resource, tag: v0.11.15-oci',
+  ])('may not pin a Terraform before 0.12: %s', (image) => {
+    expect(tagged(image)).toEqual({ ok: false, lines: [expect.stringMatching(/^p.yml:1: .*pins Terraform 0\.1[01]/)] });
+  });
+
+  it('of the old resource leads to the key that keeps its version', () => {
+    expect(tagged('ljfranklin/terraform-resource, tag: 0.12.31')).toEqual({
+      ok: true,
+      lines: [expect.stringMatching(/^p.yml:1: warning: .*`engine_version: 0.12.31`/), ...clean.lines],
+    });
+  });
+
+  it.each(['ljfranklin/terraform-resource, tag: latest', 'acme/terraform-resource, tag: 1.0.0'])(
+    'is no concern in %s',
+    (image) => expect(tagged(image)).toEqual(clean),
+  );
+});
+
+describe('a template', () => {
+  const job = (params) =>
+    pipeline(`- name: j\n  plan:\n  - put: infra\n    params:\n      ${params}\n`, '{env_name: a}');
+
+  it.each([
+    ['ytt', 10, 'terraform_source: #@ data.values.dir'],
+    ['ytt', 10, '#@ for env in envs:'],
+    ['Go, Helm', 10, '{{- include "params" . | nindent 6 }}'],
+    ['Jinja', 10, '{% if plan %}\n      plan_only: true\n      {% endif %}'],
+    ['ERB', 10, '<% if plan %>\n      plan_only: true\n      <% end %>'],
+    ['spruce', 10, '<<: (( inject meta.params ))'],
+    ['Go, Helm', 10, 'terraform_source: {{ .Values.dir }}'],
+  ])('is named as the cause: %s', (name, line, params) => {
+    expect(check(job(params))).toEqual({
+      ok: false,
+      lines: [expect.stringMatching(`^p.yml:${line}: this is an unrendered ${name}.*Render it`)],
+    });
+  });
+
+  it.each(['"${ENV}"', '"{{ env }}"', '"<%= env %>"', '"(@= env @)"'])('is named for the value %s', (value) => {
+    const { lines } = steps(`{put: infra, params: {env_name: ${value}}}`);
+    expect(lines).toEqual([expect.stringMatching(/^p.yml:6: this is an unrendered/)]);
+  });
+
+  it('is named when it hides every resource, and gets a warning when it hides no key', () => {
+    expect(check('#@ load("lib.yml", "all")\nresources: #@ all()\n')).toEqual({
+      ok: false,
+      lines: [expect.stringContaining('ytt')],
+    });
+    expect(check(`#@ load("@ytt:data", "data")\n${pipeline('')}`)).toEqual({
+      ok: true,
+      lines: [expect.stringMatching(/^p.yml:1: warning: .*ytt/), ...clean.lines],
+    });
+  });
+
+  it("in a task's script, a comment or a value does not hide a wrong key", () => {
+    const script = '  - task: t\n    params:\n      A: |\n        #@ load("a")\n\n        {{ .Id }}\n  # a: #@ b\n';
+    const { lines } = check(pipeline(`- name: j\n  plan:\n${script}  - {put: infra, params: {plan-only: "\${A}"}}`));
+    expect(lines).toEqual([expect.stringContaining('Did you mean `plan_only`?')]);
+  });
+});

@@ -7,26 +7,39 @@ import { isTrue } from '../../config/keys/spelling.ts';
 import { readPut } from '../../config/put.ts';
 import { sourceKeysWithDefaults } from '../../config/schemas/put.ts';
 import type { Operation } from '../../config/settings.ts';
-import { isObject, type JsonObject } from '../../formats/json.ts';
-import { child, isPlaceholder, lineOf, valueOf } from './nodes.ts';
-import { HOOKS, type Resource, type Use } from './pipeline.ts';
-
-export interface Problem {
-  line: number;
-  message: string;
-  refused: boolean;
-}
+import { isObject, type Json, type JsonObject } from '../../formats/json.ts';
+import { child, hasNoGet, HOOKS, isPlaceholder, lineOf, valueOf } from './pipeline.ts';
+import type { Problem, Resource, Use } from './pipeline.ts';
 
 const STEP_KEYS = [
   ...['get', 'put', 'resource', 'params', 'get_params', 'no_get', 'inputs', 'passed', 'trigger', 'version'],
   ...['tags', 'timeout', 'attempts', 'across', 'fail_fast', ...HOOKS],
 ];
 
+const isAddresses = (value: Json): boolean =>
+  Array.isArray(value) &&
+  value.some((item) => typeof item === 'string' && /^(module|data|[a-z0-9]+_[\w*]+)\.[\w*]/.test(item));
+const isSet = (value: Json): boolean => value !== null && value !== '';
+
+/** A variable may have any of these names, so each counts only with a value that fits the put's key. */
+const INDENTED_KEYS = new Map<string, (value: Json) => boolean>([
+  ...['plan_only', 'plan_run', 'speculative', 'fail_on_changes', 'refresh_only'].map((key) => [key, isTrue] as const),
+  ...['generate_random_name', 'slug_name', 'delete_on_failure'].map((key) => [key, isTrue] as const),
+  ...['protect', 'targets', 'replace'].map((key) => [key, isAddresses] as const),
+  ...['max_destroy', 'plan_version_file', 'env_name_file', 'var_files', 'env_files'].map(
+    (key) => [key, isSet] as const,
+  ),
+  ['action', (value) => value === 'destroy'],
+  ['on_error', (value) => value === 'report'],
+]);
+
+/** Applies the steps' own rules for keys to `source`. */
 export function resourceProblems({ node }: Resource): Problem[] {
   const source = valueOf(child(node, 'source'));
   const findings = new Findings(isPlaceholder);
   readCheck({ source }, findings);
   readKeys(sourceKeysWithDefaults, source, ['source'], places.source, findings);
+  warnOfIndentedKeys(source, 'source', findings);
   return findings.list().map(({ path, message, refused }) => ({ line: lineOf(node, path), message, refused }));
 }
 
@@ -55,6 +68,7 @@ export function useProblems(use: Use): Problem[] {
   }
 
   const applies = readPut(request, own).operation.kind !== 'plan' && !own.isSkipped(['params', 'plan_only']);
+  warnOfIndentedKeys(request.params, 'params', own);
   const params = valueOf(child(use.node, 'get_params'));
   const implicitGet = new Findings(isPlaceholder);
   if (!hasNoGet(use)) readGet({ source: request.source ?? null, params, version }, implicitGet);
@@ -64,8 +78,17 @@ export function useProblems(use: Use): Problem[] {
   return [...located(use, 'params', own), ...located(use, 'get_params', implicitGet)];
 }
 
-export function hasNoGet(put: Use): boolean {
-  return valueOf(child(put.node, 'no_get')) === true;
+function warnOfIndentedKeys(keys: Json | undefined, section: string, findings: Findings): void {
+  if (!isObject(keys)) return;
+  const reported = findings.list().map(({ path }) => path.join('.'));
+  for (const name of ['vars', 'env', 'backend_config']) {
+    const map = keys[name];
+    for (const [key, value] of Object.entries(isObject(map) ? map : {})) {
+      const path = [section, name, key];
+      if (key in keys || reported.includes(path.join('.')) || !INDENTED_KEYS.get(key)?.(value)) continue;
+      findings.warn(path, `is inside \`${name}\`, so the put ignores it. Move it directly under the put's \`params\`.`);
+    }
+  }
 }
 
 /** `section` is the step's key that was read as `params`. */
