@@ -1,4 +1,4 @@
-# Each night, the deployed commit is planned again. If that would change anything, the build fails and says so.
+# Each night, the deployed commit is planned again. If that would change anything, the build fails and posts what.
 resource_types:
   - name: terraform
     type: registry-image
@@ -73,7 +73,25 @@ jobs:
           plan_only: true
           speculative: true
           fail_on_changes: true
+          # A plan that drifts or fails is a version too, so that its summary can be posted.
+          on_error: report
+      - task: fail-unless-ok
+        config:
+          platform: linux
+          image_resource:
+            type: registry-image
+            source: { repository: busybox }
+          inputs:
+            - name: plan
+          run:
+            path: sh
+            args: [-c, 'cat plan/status && grep -qx ok plan/status']
     on_failure:
       put: alert
       params:
-        text: 'The drift check of staging failed: $ATC_EXTERNAL_URL/builds/$BUILD_ID'
+        text: |
+          The drift check of staging failed: $ATC_EXTERNAL_URL/builds/$BUILD_ID
+          $TEXT_FILE_CONTENT
+        text_file: plan/summary.md
+        # Also without a summary, as when the backend is down.
+        always_notify: true

@@ -50,6 +50,8 @@ jobs:
         params: { plan_only: false }
       - load_var: outputs
         file: terraform/metadata.json
+        # Without this the log shows ((redacted)) for each value. Leave it out if an output is a secret.
+        reveal: true
       - task: announce
         params:
           URL: ((.:outputs.url))

@@ -58,10 +58,23 @@ jobs:
           var_files: [pull-request/terraform/release.yml]
           plan_only: true
           speculative: true
+          # A plan that fails is a version too, so that its errors can be posted.
+          on_error: report
       - put: pull-request
         params:
           path: pull-request
           comment_file: preview/summary.md
+      - task: fail-unless-ok
+        config:
+          platform: linux
+          image_resource:
+            type: registry-image
+            source: { repository: busybox }
+          inputs:
+            - name: preview
+          run:
+            path: sh
+            args: [-c, 'cat preview/status && grep -qx ok preview/status']
 
   - name: plan
     serial_groups: [staging]

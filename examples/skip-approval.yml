@@ -43,25 +43,34 @@ jobs:
           terraform_source: repo/terraform
           var_files: [repo/terraform/release.yml]
           plan_only: true
-      # Concourse has no `if`. The task fails when there are changes, and `try` keeps the build green.
-      - try:
-          task: nothing-to-approve
-          config:
-            platform: linux
-            image_resource:
-              type: registry-image
-              source: { repository: busybox }
-            inputs:
-              - name: plan
-            run:
-              path: grep
-              args: [-x, 'false', plan/changed]
-          on_success:
-            put: terraform
-            params:
-              terraform_source: repo/terraform
-              plan_run: true
-              plan_version_file: plan/version.json
+      # Concourse has no `if`, so the put runs across a list of one or none. In a `try`, its failure would stay green.
+      - task: decide
+        config:
+          platform: linux
+          image_resource:
+            type: registry-image
+            source: { repository: busybox }
+          inputs:
+            - name: plan
+          outputs:
+            - name: decision
+          run:
+            path: sh
+            args:
+              - -ec
+              - |
+                if grep -qx false plan/changed; then echo '["no changes"]'; else echo '[]'; fi > decision/reasons.json
+      - load_var: reasons
+        file: decision/reasons.json
+        reveal: true
+      - across:
+          - var: reason
+            values: ((.:reasons))
+        put: terraform
+        params:
+          terraform_source: repo/terraform
+          plan_run: true
+          plan_version_file: plan/version.json
 
   # Nothing triggers this job: starting it is the approval.
   - name: apply

@@ -1,35 +1,36 @@
-import { readFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
+import { conftest, render, standIns, type Setting, type Stage } from '../examples/stage.ts';
 import type { Bucket } from '../minio.ts';
 import { repoRoot } from '../scratch.ts';
+import { toolEnv } from '../tools.ts';
 import { Pipeline, type PipelineOptions } from './pipeline.ts';
-import { executables, FolderResource } from './resource-type.ts';
+import { executables } from './resource-type.ts';
 
-export const examplesDir = join(repoRoot, 'examples');
+export { examplesDir } from '../examples/stage.ts';
 
 /** The change that gives examples/terraform another release to deploy. */
 export const release = (name: string) => ({ 'terraform/release.yml': `release: ${name}\n` });
 
-/** A pipeline of examples/, with its state in a local bucket and examples/ itself as its repository. */
-export function example(file: string, bucket: Bucket, { onLog }: Pick<PipelineOptions, 'onLog'> = {}) {
-  const backendConfig = bucket.backendConfig();
-  const fakes = {
-    git: new FolderResource(examplesDir).commit(),
-    'pull-request': new FolderResource(examplesDir),
-    time: new FolderResource(),
-    slack: new FolderResource(),
-  };
-  const pipeline = new Pipeline(readFileSync(resolve(examplesDir, file), 'utf8'), {
-    types: { terraform: executables({ backendConfig, withProviders: false }), ...fakes },
-    vars: {
-      repo_uri: 'https://git.example.com/infrastructure.git',
-      state_bucket: bucket.name,
-      aws_access_key: bucket.server.accessKey,
-      aws_secret_key: bucket.server.secretKey,
-      github_token: 'unused',
-      slack_webhook: 'unused',
-    },
+type Options = Pick<PipelineOptions, 'onLog'> & { setting?: Setting };
+
+/** A pipeline of examples/ on the runner, with its state in a local bucket and examples/ itself as its repository. */
+export function example(file: string, bucket: Bucket, { onLog, setting }: Options = {}) {
+  const { yaml, vars } = render(file, bucket, setting);
+  const { types, commit, posted } = standIns(yaml, setting);
+  const env = toolEnv('terraform', { withProviders: false });
+  const programs = [join(repoRoot, 'bin'), ...(yaml.includes('conftest') ? [dirname(conftest())] : []), env.PATH];
+  const pipeline = new Pipeline(yaml, {
+    types: { terraform: executables({ withProviders: false }), ...types },
+    vars,
+    taskEnv: { ...env, PATH: programs.join(delimiter) },
     onLog,
   });
-  return { pipeline, ...fakes };
+  const stage: Stage = {
+    bucket,
+    commit,
+    posted,
+    triggered: () => pipeline.runTriggered(),
+    run: (job) => pipeline.run(job),
+  };
+  return { pipeline, stage, ...types };
 }

@@ -1,0 +1,43 @@
+# Private modules over HTTPS, such as: source = "git::https://git.example.com/platform/greeting.git?ref=v1"
+resource_types:
+  - name: terraform
+    type: registry-image
+    source:
+      repository: your-org/terraform-resource
+
+resources:
+  - name: repo
+    type: git
+    source:
+      uri: ((repo_uri))
+      branch: main
+
+  - name: terraform
+    type: terraform
+    source:
+      env_name: staging
+      backend_type: s3
+      backend_config:
+        bucket: ((state_bucket))
+        key: terraform.tfstate
+        region: us-east-1
+        use_lockfile: true
+        access_key: ((aws_access_key))
+        secret_key: ((aws_secret_key))
+
+jobs:
+  - name: deploy
+    serial: true
+    plan:
+      - get: repo
+        trigger: true
+      - put: terraform
+        params:
+          terraform_source: repo/terraform
+          var_files: [repo/terraform/release.yml]
+          # A credential helper for that one host. The token is in no URL, so no message or clone holds it.
+          env:
+            GIT_TOKEN: ((git_token))
+            GIT_CONFIG_COUNT: '1'
+            GIT_CONFIG_KEY_0: credential.https://git.example.com.helper
+            GIT_CONFIG_VALUE_0: '!f() { echo username=x-access-token; echo "password=$GIT_TOKEN"; }; f'

@@ -1,0 +1,41 @@
+# Modules and providers from a private registry, such as: source = "registry.example.com/platform/greeting/any"
+resource_types:
+  - name: terraform
+    type: registry-image
+    source:
+      repository: your-org/terraform-resource
+
+resources:
+  - name: repo
+    type: git
+    source:
+      uri: ((repo_uri))
+      branch: main
+
+  - name: terraform
+    type: terraform
+    source:
+      env_name: staging
+      backend_type: s3
+      backend_config:
+        bucket: ((state_bucket))
+        key: terraform.tfstate
+        region: us-east-1
+        use_lockfile: true
+        access_key: ((aws_access_key))
+        secret_key: ((aws_secret_key))
+
+jobs:
+  - name: deploy
+    serial: true
+    plan:
+      - get: repo
+        trigger: true
+      - put: terraform
+        params:
+          terraform_source: repo/terraform
+          var_files: [repo/terraform/release.yml]
+          # Not in `source`, where each new token would start a new list of versions.
+          env:
+            # The host's name, with _ for each dot and __ for each hyphen.
+            TF_TOKEN_registry_example_com: ((registry_token))

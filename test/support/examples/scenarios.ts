@@ -1,0 +1,283 @@
+// How each pipeline of examples/ is driven, and what it must do. Builds are few, as a real Concourse runs them too.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'vitest';
+import { laptop } from '../laptop.ts';
+import type { Bucket } from '../minio.ts';
+import { awsSts, gitServer, moduleRegistry, providerSite } from './services.ts';
+import { examplesDir, mapsWith, type Ran, type Scenario, type Setting, type Stage } from './stage.ts';
+
+const mainTf = readFileSync(join(examplesDir, 'terraform/main.tf'), 'utf8');
+const stateKey = 'env:/staging/terraform.tfstate';
+const JWT = /eyJ[\w-]+\.[\w-]+\./;
+
+const release = (name: string) => ({ 'terraform/release.yml': `release: ${name}\n` });
+const pullRequest = (branch: string) => ({ '.git/resource/head_name': branch });
+const stateIn = async (bucket: Bucket, key = stateKey) => JSON.parse(await bucket.get(key));
+const deployed = async (bucket: Bucket) => (await stateIn(bucket)).outputs.release?.value;
+
+/** Lets TypeScript follow what `prepare` gives to `drive`. */
+const scenario = <Prepared extends Setting>(each: Scenario<Prepared>) => each as Scenario;
+
+function logsOf(builds: Ran[], outcomes: string[]): string[] {
+  const logs = builds.map(({ log }) => log);
+  const actual = builds.map(({ job, succeeded }) => (succeeded ? job : `${job} failed`));
+  expect(actual, logs.join('\n')).toEqual(outcomes);
+  return logs;
+}
+
+/** Expects these builds to be triggered, such as `deploy` or `deploy failed`. Gives the last one's log. */
+const triggers = async (stage: Stage, ...outcomes: string[]) => logsOf(await stage.triggered(), outcomes).at(-1) ?? '';
+const succeeds = async (stage: Stage, job: string) => logsOf([await stage.run(job)], [job])[0]!;
+
+/** Adds to the `env` of each resource of this type. */
+const addEnv = (pipeline: unknown, env: Record<string, string>) =>
+  mapsWith('backend_type', pipeline).forEach((source) => (source.env = { ...source.env, ...env }));
+
+const usesModule = (source: string) => ({
+  'terraform/greeting.tf': `module "greeting" {\n${source}\n}\noutput "greeting" {\n  value = module.greeting.text\n}\n`,
+});
+
+async function deploysPrivateModule(stage: Stage, token: string): Promise<void> {
+  expect(await triggers(stage, 'deploy')).not.toContain(token);
+  expect((await stateIn(stage.bucket)).outputs.greeting.value).toBe('Hello from a private module');
+}
+
+/** The plan is still there for its approval, and the apply for the next job, though each step has a new token. */
+async function approvesWithTokens(stage: Stage): Promise<string> {
+  const logs = [await triggers(stage, 'plan'), await succeeds(stage, 'apply'), await triggers(stage, 'smoke-test')];
+  expect(logs[2]).toMatch(/"release": ?"v1"/);
+  expect(logs.join()).not.toMatch(JWT);
+  return logs.join();
+}
+
+export const scenarios: Record<string, Scenario> = {
+  'resource-type.yml': {
+    async drive(stage) {
+      await triggers(stage, 'deploy');
+      expect(await deployed(stage.bucket)).toBe('v1');
+    },
+  },
+
+  'plan-then-apply.yml': {
+    async drive(stage) {
+      expect(await triggers(stage, 'deploy', 'smoke-test')).toMatch(/"release": ?"v1"/);
+      for (const name of ['v1', 'v2']) {
+        await stage.commit('repo', release(name));
+        expect(await triggers(stage, 'deploy', 'smoke-test')).toMatch(new RegExp(`"release": ?"${name}"`));
+      }
+    },
+  },
+
+  'get-with-passed.yml': {
+    async drive(stage) {
+      expect(await triggers(stage, 'deploy', 'smoke-test')).toContain('https://staging.example.com runs v1');
+      await stage.commit('repo', release('v2'));
+      expect(await triggers(stage, 'deploy', 'smoke-test')).toContain('https://staging.example.com runs v2');
+    },
+  },
+
+  'manual-approval.yml': {
+    async drive(stage) {
+      await triggers(stage, 'plan');
+      expect(await deployed(stage.bucket)).toBeUndefined();
+      await succeeds(stage, 'apply');
+      expect(await deployed(stage.bucket)).toBe('v1');
+
+      await stage.commit('repo', { 'terraform/main.tf': 'variable "release" {}' });
+      expect(await triggers(stage, 'plan failed')).toMatch(/protect/);
+    },
+  },
+
+  'skip-approval.yml': {
+    async drive(stage) {
+      await triggers(stage, 'plan');
+      expect(await deployed(stage.bucket)).toBeUndefined();
+      await succeeds(stage, 'apply');
+      await triggers(stage, 'smoke-test');
+
+      await stage.commit('repo', { 'README.md': 'No change to the infrastructure.' });
+      await triggers(stage, 'plan', 'smoke-test');
+
+      // An ephemeral variable is needed again by the apply, which fails without it after a plan with no changes.
+      await stage.commit('repo', {
+        'terraform/once.tf': 'variable "once" {\n  ephemeral = true\n}\n',
+        'terraform/release.yml': 'release: v1\nonce: given to the plan\n',
+      });
+      expect(await triggers(stage, 'plan failed')).toMatch(/No changes[^]*once/);
+    },
+  },
+
+  'pull-request-preview.yml': {
+    async drive(stage) {
+      await triggers(stage, 'plan');
+      await stage.commit('pull-request', release('proposed'));
+      await triggers(stage, 'preview');
+      await stage.commit('pull-request', { 'terraform/typo.tf': 'output "typo" {\n  value = var.relaese\n}\n' });
+      await triggers(stage, 'preview failed');
+      expect(await stage.posted('pull-request')).toEqual([
+        expect.stringContaining('terraform_data.app'),
+        expect.stringMatching(/typo\.tf\D+2/),
+      ]);
+
+      await succeeds(stage, 'apply');
+      expect(await deployed(stage.bucket)).toBe('v1');
+    },
+  },
+
+  'drift-detection.yml': {
+    async drive(stage) {
+      await triggers(stage, 'deploy');
+      await stage.commit('nightly');
+      await triggers(stage, 'detect-drift');
+      expect(await stage.posted('alert')).toEqual([]);
+
+      const backendConfig = stage.bucket.backendConfig();
+      const workspace = { engine: 'terraform', backendType: 's3', backendConfig, name: 'staging' } as const;
+      await laptop(workspace, { 'main.tf': mainTf }, ['apply', '-auto-approve', '-var', 'release=hotfix']);
+      await stage.commit('nightly');
+      await triggers(stage, 'detect-drift failed');
+      expect(await stage.posted('alert')).toEqual([expect.stringContaining('terraform_data.app')]);
+      expect(await deployed(stage.bucket)).toBe('hotfix');
+    },
+  },
+
+  'reviewed-destroy.yml': {
+    async drive(stage) {
+      await triggers(stage, 'deploy');
+      expect(await succeeds(stage, 'plan-destroy')).toContain('2 to destroy');
+      expect(await deployed(stage.bucket)).toBe('v1');
+      await succeeds(stage, 'destroy');
+      expect(await stage.bucket.list(stateKey)).toEqual([]);
+      await triggers(stage);
+    },
+  },
+
+  'policy-check.yml': {
+    async drive(stage) {
+      await triggers(stage, 'deploy');
+      await stage.commit('repo', {
+        ...release('latest'),
+        'terraform/main.tf': mainTf.replace('input = "db.', 'triggers_replace = 2\n  input = "db.'),
+      });
+      const log = await triggers(stage, 'deploy failed');
+      expect(log).toContain('terraform_data.app must name a fixed release');
+      expect(log).toContain('terraform_data.database may not be deleted or replaced');
+      expect(await deployed(stage.bucket)).toBe('v1');
+    },
+  },
+
+  'branch-environments.yml': {
+    async drive(stage) {
+      const { bucket } = stage;
+      for (const branch of ['feature/JIRA-12_fix', 'busy']) {
+        await stage.commit('pull-request', pullRequest(branch));
+        await triggers(stage, 'deploy');
+      }
+      expect(await bucket.list('env:/')).toEqual([
+        'env:/pr-busy/pull-requests.tfstate',
+        expect.stringMatching(/^env:\/pr-feature.jira.12.fix[^/]*\/pull-requests.tfstate$/i),
+      ]);
+      expect(await stage.posted('pull-request')).toEqual([
+        expect.stringContaining('pr-feature'),
+        expect.stringContaining('pr-busy'),
+      ]);
+      await stage.commit('nightly');
+      await triggers(stage, 'reap');
+      expect(await bucket.list('env:/')).toHaveLength(2);
+
+      // Years pass. Then a commit that changes nothing shows that one of the two is still in use.
+      for (const key of (await bucket.list('concourse-history/')).filter((key) => key.endsWith('/index.json'))) {
+        await bucket.put(key, (await bucket.get(key)).replaceAll(/"\d{4}-\d\d-\d\dT/g, '"2020-01-01T'));
+      }
+      await stage.commit('pull-request', { 'README.md': 'Still at work.' });
+      await triggers(stage, 'deploy');
+      await stage.commit('nightly');
+      await triggers(stage, 'reap');
+      expect(await bucket.list('env:/')).toEqual(['env:/pr-busy/pull-requests.tfstate']);
+    },
+  },
+
+  'monorepo.yml': {
+    async drive(stage) {
+      const log = await triggers(stage, 'network', 'app');
+      const network = await stateIn(stage.bucket, 'env:/staging/network.tfstate');
+      const app = await stateIn(stage.bucket, 'env:/staging/app.tfstate');
+      expect(app.outputs.server.value).toEqual({ subnet: '10.0.1.0/24', size: 'small' });
+      expect(app.resources[0].instances[0].attributes.triggers_replace.value).toBe(network.outputs.join_token.value);
+      expect(log).not.toContain(network.outputs.join_token.value);
+    },
+  },
+
+  'provider-cache.yml': scenario({
+    async prepare({ host }) {
+      const mirror = await providerSite(host);
+      const env = { HTTPS_PROXY: mirror.url, SSL_CERT_FILE: 'ca.pem', TF_CLI_CONFIG_FILE: 'repo/mirror.tfrc' };
+      return {
+        ...mirror,
+        files: {
+          'mirror.tfrc': 'provider_installation {\n  network_mirror {\n    url = "https://mirror.example.com/"\n  }\n}',
+          'terraform/ca.pem': mirror.certificate,
+          'terraform/.terraform.lock.hcl': mirror.lockFile,
+          'terraform/null.tf': 'resource "null_resource" "this" {}\n',
+        },
+        edit: (pipeline) => mapsWith('task', pipeline).forEach((task) => (task.config.params = env)),
+      };
+    },
+    async drive(stage, mirror) {
+      await triggers(stage, 'deploy');
+      await stage.commit('repo', release('v2'));
+      await triggers(stage, 'deploy');
+      expect(await deployed(stage.bucket)).toBe('v2');
+      expect(mirror.downloads()).toBe(1);
+    },
+  }),
+
+  'private-registry.yml': {
+    async prepare({ host }) {
+      const registry = await moduleRegistry(host, 'token-of-the-registry');
+      return {
+        ...registry,
+        vars: { registry_token: 'token-of-the-registry' },
+        files: {
+          'ca.pem': registry.certificate,
+          ...usesModule('source = "registry.example.com/platform/greeting/any"\nversion = "~> 1.0"'),
+        },
+        edit(pipeline) {
+          const { params } = mapsWith('put', pipeline)[0]!;
+          Object.assign(params.env, { HTTPS_PROXY: registry.url, SSL_CERT_FILE: 'repo/ca.pem' });
+        },
+      };
+    },
+    drive: (stage) => deploysPrivateModule(stage, 'token-of-the-registry'),
+  },
+
+  'git-modules.yml': {
+    async prepare({ host }) {
+      const server = await gitServer(host, 'token-of-the-git-server');
+      return {
+        ...server,
+        vars: { git_token: 'token-of-the-git-server' },
+        files: usesModule('source = "git::https://git.example.com/platform/greeting.git?ref=v1"'),
+        edit: (pipeline) => addEnv(pipeline, { HTTPS_PROXY: server.url, GIT_SSL_NO_VERIFY: '1' }),
+      };
+    },
+    drive: (stage) => deploysPrivateModule(stage, 'token-of-the-git-server'),
+  },
+
+  'oidc-aws.yml': scenario({
+    async prepare(place) {
+      const role = 'arn:aws:iam::123456789012:role/concourse';
+      const sts = await awsSts(place, role);
+      return {
+        ...sts,
+        vars: { aws_role_arn: role },
+        edit: (pipeline) => addEnv(pipeline, { AWS_ENDPOINT_URL_STS: sts.url, AWS_EC2_METADATA_DISABLED: 'true' }),
+      };
+    },
+    async drive(stage, sts) {
+      await approvesWithTokens(stage);
+      expect(sts.tokens.size).toBeGreaterThan(1);
+    },
+  }),
+};
