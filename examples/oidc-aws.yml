@@ -69,8 +69,7 @@ jobs:
           env: &role
             AWS_ROLE_ARN: ((aws_role_arn))
             AWS_WEB_IDENTITY_TOKEN_FILE: token/jwt
-        get_params: &sign-in
-          # A get has no inputs, so it takes the token itself.
+        get_params: &sign-in # A get has no inputs, so it takes the token itself.
           backend_config:
             <<: *backend
             assume_role_with_web_identity:

@@ -66,21 +66,24 @@ interface Token {
 
 /** An ID token is new at each read, and Concourse keeps a resource's versions for one value of `source` only. */
 export function idTokens(pipeline: YamlNode | undefined, resource: Resource, uses: Use[]): Problem[] {
-  const declared = items(child(pipeline, 'var_sources')).filter((entry) => textOf(child(entry, 'type')) === 'idtoken');
-  const varSources = ['idtoken', ...declared.flatMap((entry) => textOf(child(entry, 'name')) ?? [])];
-  const tokensIn = (node: YamlNode | undefined): Token[] =>
-    references(node).filter(({ varSource }) => varSources.includes(varSource));
+  const declared = items(child(pipeline, 'var_sources'))
+    .filter((entry) => textOf(child(entry, 'type')) === 'idtoken')
+    .flatMap((entry) => textOf(child(entry, 'name')) ?? []);
+  // Without a colon, `((aws))` is an ordinary secret even if a var source has that name.
+  const isToken = ({ reference, varSource }: Token): boolean =>
+    varSource === 'idtoken' || (declared.includes(varSource) && reference.includes(':'));
+  const tokensIn = (node: YamlNode | undefined): Token[] => references(node).filter(isToken);
 
   const source = child(resource.node, 'source');
   const steps = uses.filter((use) => use.resource === resource);
   const inSource = tokensIn(source);
   const inSteps = steps.flatMap(({ node }) => [child(node, 'params'), child(node, 'get_params')].flatMap(tokensIn));
   const misspelt = [...inSource, ...inSteps]
-    .filter(({ reference, varSource }) => declared.length > 0 && reference !== `((${varSource}:token))`)
+    .filter(({ reference, varSource }) => declared.includes(varSource) && reference !== `((${varSource}:token))`)
     .map(({ line, reference, varSource }) => ({
       line,
       message: `\`${reference}\` gives no ID token. Write \`((${varSource}:token))\`.`,
-      refused: false,
+      refused: true,
     }));
   if (inSource.length > 0) return [...misspelt, ...inSource.map((token) => tokenInSource(token, steps))];
 
@@ -89,7 +92,8 @@ export function idTokens(pipeline: YamlNode | undefined, resource: Resource, use
     ['backend_config', ...(credentialsIn(valueOf(source)).length > 0 ? [] : ['env'])].flatMap((key) =>
       tokensIn(child(child(node, section), key)),
     );
-  if (!steps.some((step) => backendTokens(step, 'params').length > 0)) return misspelt;
+  const sections = ['params', 'get_params'];
+  if (!steps.some((step) => sections.some((section) => backendTokens(step, section).length > 0))) return misspelt;
   const gets = steps.filter((step) => !hasNoGet(step));
   return [
     ...misspelt,
@@ -120,7 +124,7 @@ function checkWithoutToken({ node }: Resource, steps: Use[]): Problem[] {
     .map((get) => ({
       line: lineOf(get.node, ['get']),
       message:
-        "a check has no ID token, so this get sees only this pipeline's puts. Add `passed:` with the job that puts.",
+        'a build that is started by hand checks this input first, and a check has no ID token. Add `passed:` with the job that puts.',
       refused: false,
     }));
   if (textOf(child(node, 'check_every')) === 'never') return unchecked;

@@ -6,9 +6,9 @@ import { readKeys } from '../../config/keys/read-keys.ts';
 import { isTrue } from '../../config/keys/spelling.ts';
 import { readPut } from '../../config/put.ts';
 import { sourceKeysWithDefaults } from '../../config/schemas/put.ts';
-import type { Operation } from '../../config/settings.ts';
-import { isObject, type Json, type JsonObject } from '../../formats/json.ts';
-import { child, hasNoGet, HOOKS, isPlaceholder, lineOf, valueOf } from './pipeline.ts';
+import type { Operation, PutSettings } from '../../config/settings.ts';
+import { isObject, type JsonObject } from '../../formats/json.ts';
+import { child, hasNoGet, HOOKS, isPlaceholder, lineOf, textOf, valueOf } from './pipeline.ts';
 import type { Problem, Resource, Use } from './pipeline.ts';
 
 const STEP_KEYS = [
@@ -16,22 +16,11 @@ const STEP_KEYS = [
   ...['tags', 'timeout', 'attempts', 'across', 'fail_fast', ...HOOKS],
 ];
 
-const isAddresses = (value: Json): boolean =>
-  Array.isArray(value) &&
-  value.some((item) => typeof item === 'string' && /^(module|data|[a-z0-9]+_[\w*]+)\.[\w*]/.test(item));
-const isSet = (value: Json): boolean => value !== null && value !== '';
-
-/** A variable may have any of these names, so each counts only with a value that fits the put's key. */
-const INDENTED_KEYS = new Map<string, (value: Json) => boolean>([
-  ...['plan_only', 'plan_run', 'speculative', 'fail_on_changes', 'refresh_only'].map((key) => [key, isTrue] as const),
-  ...['generate_random_name', 'slug_name', 'delete_on_failure'].map((key) => [key, isTrue] as const),
-  ...['protect', 'targets', 'replace'].map((key) => [key, isAddresses] as const),
-  ...['max_destroy', 'plan_version_file', 'env_name_file', 'var_files', 'env_files'].map(
-    (key) => [key, isSet] as const,
-  ),
-  ['action', (value) => value === 'destroy'],
-  ['on_error', (value) => value === 'report'],
-]);
+/** Keys of a put that hardly name a variable. The put itself looks only for those whose loss would do harm. */
+const UNLIKELY_VARIABLES = [
+  ...['var_files', 'env_files', 'import_files', 'override_files', 'module_override_files', 'env_name_file'],
+  ...['generate_random_name', 'slug_name', 'delete_on_failure', 'on_error', 'engine_path', 'engine_mirror'],
+];
 
 /** Applies the steps' own rules for keys to `source`. */
 export function resourceProblems({ node }: Resource): Problem[] {
@@ -39,7 +28,6 @@ export function resourceProblems({ node }: Resource): Problem[] {
   const findings = new Findings(isPlaceholder);
   readCheck({ source }, findings);
   readKeys(sourceKeysWithDefaults, source, ['source'], places.source, findings);
-  warnOfIndentedKeys(source, 'source', findings);
   return findings.list().map(({ path, message, refused }) => ({ line: lineOf(node, path), message, refused }));
 }
 
@@ -67,8 +55,12 @@ export function useProblems(use: Use): Problem[] {
     return located(use, 'params', own);
   }
 
-  const applies = readPut(request, own).operation.kind !== 'plan' && !own.isSkipped(['params', 'plan_only']);
-  warnOfIndentedKeys(request.params, 'params', own);
+  const put = readPut(request, own);
+  const applies = put.operation.kind !== 'plan' && !own.isSkipped(['params', 'plan_only']);
+  warnOfIndentedKeys(put, use, own);
+  if (textOf(child(use.node, 'on_error')) === 'report') {
+    own.refuse(['on_error'], "is Concourse's hook here. Move `on_error: report` directly under the put's `params`.");
+  }
   const params = valueOf(child(use.node, 'get_params'));
   const implicitGet = new Findings(isPlaceholder);
   if (!hasNoGet(use)) readGet({ source: request.source ?? null, params, version }, implicitGet);
@@ -78,16 +70,15 @@ export function useProblems(use: Use): Problem[] {
   return [...located(use, 'params', own), ...located(use, 'get_params', implicitGet)];
 }
 
-function warnOfIndentedKeys(keys: Json | undefined, section: string, findings: Findings): void {
-  if (!isObject(keys)) return;
-  const reported = findings.list().map(({ path }) => path.join('.'));
-  for (const name of ['vars', 'env', 'backend_config']) {
-    const map = keys[name];
-    for (const [key, value] of Object.entries(isObject(map) ? map : {})) {
-      const path = [section, name, key];
-      if (key in keys || reported.includes(path.join('.')) || !INDENTED_KEYS.get(key)?.(value)) continue;
-      findings.warn(path, `is inside \`${name}\`, so the put ignores it. Move it directly under the put's \`params\`.`);
-    }
+/** Only the configuration shows whether such a key is a variable, so this can only warn. */
+function warnOfIndentedKeys({ vars, indentedKeys }: PutSettings, { node }: Use, findings: Findings): void {
+  const params = child(node, 'params');
+  const unlikely = UNLIKELY_VARIABLES.filter((key) => key in vars && !child(params, key));
+  for (const key of [...indentedKeys, ...unlikely]) {
+    findings.warn(
+      [child(child(params, 'vars'), key) ? 'params' : 'source', 'vars', key],
+      "is inside `vars`, where it is only a variable. If the configuration declares none of that name, move it directly under the put's `params`.",
+    );
   }
 }
 
@@ -96,6 +87,7 @@ function located({ node, resource }: Use, section: string, findings: Findings): 
   const ofResource = resourceProblems(resource).map(({ message }) => message);
   return findings.list().flatMap(({ path, message, refused }) => {
     if (ofResource.includes(message)) return [];
+    if (path[0] === 'source' && path[1] === 'vars') return [{ line: lineOf(resource.node, path), message, refused }];
     // What `source` lacks for one step alone is that step's problem.
     if (path[0] !== 'params') return [{ line: lineOf(node, path), message, refused }];
     const line = lineOf(node, [section, ...path.slice(1)]);

@@ -1,6 +1,6 @@
 import { Failure } from '../../failure.ts';
 import { FileFailure, readText } from '../../formats/text.ts';
-import { parseYaml } from '../../formats/yaml.ts';
+import { parseYaml, type YamlNode } from '../../formats/yaml.ts';
 import { printable } from '../../log/log.ts';
 import { counted } from '../../review/wording.ts';
 import { cachedGets, idTokens } from './concourse-rules.ts';
@@ -28,6 +28,8 @@ const TEMPLATES: { name: string; structure?: RegExp; value?: RegExp }[] = [
   { name: 'spruce or spiff', structure: /\(\(\s*(grab|concat|inject|param|merge|append|prune|join|defer)\s[^)]*\)\)/ },
   { name: 'envsubst or Terraform', structure: /^\s*[$%]\{/, value: /\$\{.+\}/ },
 ];
+
+const BEFORE_0_12 = /^0\.(\d|1[01])\b/;
 
 /** Checks each use of this resource type in a pipeline. `typeNames` are further names that the type has there. */
 export function validate(path: string, typeNames: string[]): Validation {
@@ -76,9 +78,13 @@ function judge(text: string, path: string, typeNames: string[]): Verdict {
 
   const uses = findUses(pipeline, resources);
   for (const resource of resources) {
-    problems.push(...resourceProblems(resource), ...pinnedRelease(resource), ...idTokens(pipeline, resource, uses));
+    problems.push(...resourceProblems(resource), ...pinnedByImage(resource), ...idTokens(pipeline, resource, uses));
   }
-  problems.push(...uses.flatMap(useProblems), ...cachedGets(uses));
+  const maps = [
+    ...resources.map(({ node }) => child(node, 'source')),
+    ...uses.flatMap(({ node }) => [child(node, 'params'), child(node, 'get_params')]),
+  ];
+  problems.push(...uses.flatMap(useProblems), ...maps.flatMap(pinnedByKey), ...cachedGets(uses));
   return { problems, checked: `${counted(resources.length, 'resource')} and ${counted(uses.length, 'step')}` };
 }
 
@@ -87,7 +93,7 @@ function unreadable({ line, problem }: FileFailure): Verdict {
 }
 
 /** The old resource's image has a tag for each version of Terraform, so a tag pins the engine. */
-function pinnedRelease({ node, type }: Resource): Problem[] {
+function pinnedByImage({ node, type }: Resource): Problem[] {
   const image = child(type, 'source');
   const repository = textOf(child(image, 'repository')) ?? '';
   const tag = textOf(child(image, 'tag')) ?? /:([^:/]+)$/.exec(repository)?.[1] ?? '';
@@ -96,15 +102,30 @@ function pinnedRelease({ node, type }: Resource): Problem[] {
 
   const line = lineOf(image, [child(image, 'tag') ? 'tag' : 'repository']);
   const pins = `the image's tag pins Terraform ${release}`;
-  if (/^0\.(\d|1[01])\b/.test(release)) {
-    const remedy = 'Upgrade the configuration to 0.12 or later before you switch.';
-    return [{ line, message: `${pins}, and this resource runs only 0.12 and later. ${remedy}`, refused: true }];
-  }
+  const isOldImage = repository.includes('ljfranklin');
+  // On another image, an early number is more likely its owner's own.
+  if (BEFORE_0_12.test(release) && (isOldImage || !/^0\.[0-8]\b/.test(release))) return [tooOld(line, pins)];
   const chosen = ['engine_version', 'engine_path'].some((key) => child(child(node, 'source'), key));
-  if (chosen || !repository.includes('ljfranklin')) return [];
+  if (chosen || !isOldImage) return [];
   const version = release.split('.').length === 3 ? release : `"~> ${release}.0"`;
   const message = `${pins}. To stay on it with this resource's image, add \`engine_version: ${version}\` to \`source\`.`;
   return [{ line, message, refused: false }];
+}
+
+function pinnedByKey(map: YamlNode | undefined): Problem[] {
+  const node = child(map, 'engine_version');
+  if (node?.kind !== 'scalar') return [];
+  const { line, text, plain } = node;
+  const exact = /^(?:=|v|~>(?=\s*\d+\.\d+\.))?\s*([\d.]+)$/.exec(text.trim())?.[1] ?? '';
+  if (BEFORE_0_12.test(exact)) return [tooOld(line, `\`engine_version\` pins Terraform ${exact}`)];
+  if (!plain || !/^\d+\.\d+0$/.test(text)) return [];
+  const message = `\`engine_version\` is a number to Concourse, which sends ${Number(text)}. Put it in quotes.`;
+  return [{ line, message, refused: true }];
+}
+
+function tooOld(line: number, pins: string): Problem {
+  const message = `${pins}, and this resource runs only 0.12 and later. Upgrade the configuration before you switch.`;
+  return { line, message, refused: true };
 }
 
 /** What a template has yet to fill in looks like a missing or wrong key, so the template is named in its place. */

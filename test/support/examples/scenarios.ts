@@ -240,12 +240,12 @@ export const scenarios: Record<string, Scenario> = {
         ...registry,
         vars: { registry_token: 'token-of-the-registry' },
         files: {
-          'ca.pem': registry.certificate,
+          'terraform/ca.pem': registry.certificate,
           ...usesModule('source = "registry.example.com/platform/greeting/any"\nversion = "~> 1.0"'),
         },
         edit(pipeline) {
           const { params } = mapsWith('put', pipeline)[0]!;
-          Object.assign(params.env, { HTTPS_PROXY: registry.url, SSL_CERT_FILE: 'repo/ca.pem' });
+          Object.assign(params.env, { HTTPS_PROXY: registry.url, SSL_CERT_FILE: 'ca.pem' });
         },
       };
     },

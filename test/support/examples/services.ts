@@ -134,7 +134,9 @@ export async function providerSite(host: string) {
     .sort()
     .map((name) => [name, readFileSync(join(folder, name))] as const);
   const sha256 = (content: string | Buffer) => createHash('sha256').update(content);
-  const hash = sha256(files.map(([name, body]) => `${sha256(body).digest('hex')}  ${name}\n`).join('')).digest('base64');
+  const hash = sha256(files.map(([name, body]) => `${sha256(body).digest('hex')}  ${name}\n`).join('')).digest(
+    'base64',
+  );
 
   let downloads = 0;
   const server = await site('mirror.example.com', host, ({ path }) => {

@@ -30,7 +30,11 @@ export function example(file: string, bucket: Bucket, { onLog, setting }: Option
     commit,
     posted,
     triggered: () => pipeline.runTriggered(),
-    run: (job) => pipeline.run(job),
+    async run(job) {
+      const build = await pipeline.start(job);
+      await build.finished;
+      return build;
+    },
   };
   return { pipeline, stage, ...types };
 }

@@ -125,7 +125,8 @@ describe('a key that is indented into a map of your own', () => {
   it.each([
     'vars: {plan_only: true}',
     'vars: {plan_run: "true"}',
-    'env: {action: destroy}',
+    'vars: {action: destroy}',
+    'vars: {env_files: [creds/env]}',
     'plan_only: true, vars: {speculative: yes}',
     'vars: {protect: [aws_db_instance.main]}',
     'vars: {targets: [module.vpc]}',
@@ -142,10 +143,80 @@ describe('a key that is indented into a map of your own', () => {
     ]);
   });
 
-  it.each(['vars: {action: allow, targets: [10.0.0.1, app.example.com]}', 'plan_only: true, vars: {plan_only: true}'])(
+  it.each(['vars: {action: allow, engine_version: "16.3"}', 'plan_only: true, vars: {plan_only: true}'])(
     'is told from a variable: %s',
     (params) => expect(steps(`{put: infra, params: {${params}}}`)).toEqual(clean),
   );
+});
+
+describe('the newer keys', () => {
+  const keys = 'engine_version: auto, engine_mirror: "https://a", env_files: [a], max_destroy: 0, slug_name: true';
+
+  it('are known in source and in params', () => {
+    const preview = 'plan_only: true, speculative: true, on_error: report, env_name: feature/A_b';
+    expect(steps(`{put: infra, params: {${keys}, ${preview}}}`, SOURCE.replace('{', `{${keys}, `))).toEqual(clean);
+    expect(steps('{put: infra, params: {engine_path: tools/tofu}}')).toEqual(clean);
+  });
+
+  it.each([
+    ['params: {max-destroy: 1}', 'Did you mean `max_destroy`?'],
+    ['params: {max_destroy: -1}', 'must be a whole number'],
+    ['params: {env: {max_destroy: 0}}', 'is inside `env`'],
+    ['params: {on_error: report}', 'needs `speculative: true`'],
+    ['on_error: report', "is Concourse's hook here"],
+    ['params: {env_name: feature/x}', '`slug_name: true`'],
+    ['params: {engine_version: 1.10}', 'sends 1.1. Put it in quotes'],
+    ['params: {engine_version: 0.11.14}', 'pins Terraform 0.11.14'],
+    ['params: {engine_version: "~> 0.11.0"}', 'pins Terraform 0.11.0'],
+  ])('are refused in %s', (keys, message) => {
+    const { ok, lines } = steps(`{put: infra, ${keys}}`);
+    expect({ ok, lines }).toEqual({ ok: false, lines: expect.arrayContaining([expect.stringContaining(message)]) });
+  });
+
+  it.each(['"1.10"', '">= 0.11"', '"~> 0.11"', '((version))'])('take engine_version: %s', (version) => {
+    expect(steps(`{put: infra, params: {engine_version: ${version}}}`)).toEqual(clean);
+  });
+});
+
+describe('an ID token', () => {
+  const token = 'env: {ARM_OIDC_TOKEN: ((id:token))}';
+  const put = `{put: infra, params: {${token}}, get_params: {${token}}}`;
+  const get = `{get: infra, passed: [a], params: {${token}}}`;
+  const withTokens = (first, second, edit = (text) => text.replace('name: infra,', '$& check_every: never,')) =>
+    check(
+      `${edit(pipeline(`- {name: a, plan: [${first}]}\n- {name: b, plan: [${second}]}`))}
+var_sources: [{name: id, type: idtoken}]`,
+    );
+
+  it('works in each step, with no check and with `passed:`', () => expect(withTokens(put, get)).toEqual(clean));
+
+  it.each([
+    ['source', 3, (text) => text.replace('source: {env_name', `source: {${token}, env_name`)],
+    ["the type's defaults", 1, (text) => text.replace('name: tf,', `name: tf, defaults: {${token}},`)],
+  ])('is refused in %s, where it breaks `passed:`', (_, line, edit) => {
+    expect(withTokens('{put: infra}', '{get: infra, passed: [a]}', edit)).toEqual({
+      ok: false,
+      lines: expect.arrayContaining([expect.stringMatching(`^p.yml:${line}: .*is new at each read`)]),
+    });
+  });
+
+  it.each([
+    [`{put: infra, params: {${token}}}`, get, /^p.yml:6: warning: .*the get that follows this put lacks/],
+    [put, '{get: infra, passed: [a]}', /^p.yml:7: warning: .*this get lacks/],
+    [put, `{get: infra, params: {${token}}}`, /^p.yml:7: warning: .*Add `passed:`/],
+    [put, get.replace('id:token', 'id:jwt'), /^p.yml:7: .*Write `\(\(id:token\)\)`/],
+  ])('is missed in %s, %s', (first, second, message) => {
+    expect(withTokens(first, second).lines[0]).toMatch(message);
+  });
+
+  it('is missed by a check', () => {
+    expect(withTokens(put, get, (text) => text).lines[0]).toMatch(/^p.yml:3: warning: .*`check_every: never`/);
+  });
+
+  it('may be for the providers alone', () => {
+    const keys = (text) => text.replace('key: k}', 'key: k, secret_key: ((secret))}');
+    expect(withTokens(`{put: infra, params: {${token}}}`, '{get: infra}', keys)).toEqual(clean);
+  });
 });
 
 describe("the image's tag", () => {
@@ -168,10 +239,11 @@ describe("the image's tag", () => {
     });
   });
 
-  it.each(['ljfranklin/terraform-resource, tag: latest', 'acme/terraform-resource, tag: 1.0.0'])(
-    'is no concern in %s',
-    (image) => expect(tagged(image)).toEqual(clean),
-  );
+  it.each([
+    'ljfranklin/terraform-resource, tag: latest',
+    'acme/terraform-resource, tag: 1.0.0',
+    'acme/terraform-resource, tag: 0.2.1',
+  ])('is no concern in %s', (image) => expect(tagged(image)).toEqual(clean));
 });
 
 describe('a template', () => {
