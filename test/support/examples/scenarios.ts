@@ -2,9 +2,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
+import { startCloud } from '../clouds/cloud.ts';
+import type { CloudType } from '../clouds/emulators.ts';
+import { known } from '../clouds/identity.ts';
 import { laptop } from '../laptop.ts';
 import type { Bucket } from '../minio.ts';
-import { awsSts, gitServer, moduleRegistry, providerSite } from './services.ts';
+import { awsSts, gitServer, googleSts, isTokenFor, moduleRegistry, providerSite } from './services.ts';
 import { examplesDir, mapsWith, type Ran, type Scenario, type Setting, type Stage } from './stage.ts';
 
 const mainTf = readFileSync(join(examplesDir, 'terraform/main.tf'), 'utf8');
@@ -44,12 +47,51 @@ async function deploysPrivateModule(stage: Stage, token: string): Promise<void> 
 }
 
 /** The plan is still there for its approval, and the apply for the next job, though each step has a new token. */
-async function approvesWithTokens(stage: Stage): Promise<string> {
+async function approvesWithTokens(stage: Stage): Promise<void> {
   const logs = [await triggers(stage, 'plan'), await succeeds(stage, 'apply'), await triggers(stage, 'smoke-test')];
   expect(logs[2]).toMatch(/"release": ?"v1"/);
   expect(logs.join()).not.toMatch(JWT);
-  return logs.join();
 }
+
+/** Sends an example to an emulator. It keeps its own way of signing in. */
+async function onCloud(type: CloudType, host: string) {
+  const cloud = await startCloud(type, host);
+  const store = await cloud.freshBucket();
+  const { storage_custom_endpoint, metadata_host, use_cli, storage_account_name } = store.place;
+  const { SSL_CERT_FILE, SSL_CERT_DIR, ...env } = store.source.env;
+  const certificate = type === 'azurerm' ? SSL_CERT_FILE : undefined;
+  return {
+    store,
+    certificate,
+    stop: cloud.stop,
+    vars: {
+      state_bucket: store.name,
+      gcp_key: store.ways.serviceAccount.credentials,
+      storage_account: storage_account_name ?? '',
+      state_container: store.name,
+      azure_tenant_id: known.tenantId,
+      azure_subscription_id: known.subscriptionId,
+      azure_client_id: known.clientId,
+      azure_client_secret: known.clientSecret,
+    },
+    edit(pipeline: unknown) {
+      addEnv(pipeline, { ...env, ...(certificate && { SSL_CERT_FILE: certificate }) });
+      for (const { backend_config } of mapsWith('backend_config', pipeline)) {
+        Object.assign(backend_config, type === 'gcs' ? { storage_custom_endpoint } : { metadata_host, use_cli });
+      }
+    },
+  };
+}
+
+const deploysOn = (type: CloudType, key: string, way: string) =>
+  scenario({
+    prepare: ({ host }) => onCloud(type, host),
+    async drive(stage, { store }) {
+      expect(await triggers(stage, 'deploy', 'smoke-test')).toMatch(/"release": ?"v1"/);
+      expect(await store.list()).toContain(key);
+      expect([...store.identity.usedBy]).toEqual([way]);
+    },
+  });
 
 export const scenarios: Record<string, Scenario> = {
   'resource-type.yml': {
@@ -278,6 +320,42 @@ export const scenarios: Record<string, Scenario> = {
     async drive(stage, sts) {
       await approvesWithTokens(stage);
       expect(sts.tokens.size).toBeGreaterThan(1);
+    },
+  }),
+
+  'gcs.yml': deploysOn('gcs', 'infrastructure/staging.tfstate', 'service account'),
+  'azure.yml': deploysOn('azurerm', 'terraform.tfstateenv:staging', 'client secret'),
+
+  'oidc-gcp.yml': {
+    async prepare({ host }) {
+      const provider = 'projects/1/locations/global/workloadIdentityPools/ci/providers/concourse';
+      const [cloud, sts] = await Promise.all([onCloud('gcs', host), googleSts(host, provider, known.accessToken)]);
+      return {
+        vars: { ...cloud.vars, gcp_identity_provider: provider },
+        edit(pipeline) {
+          cloud.edit(pipeline);
+          for (const params of mapsWith('STS', pipeline)) params.STS = sts.url;
+        },
+        stop: async () => void (await Promise.all([cloud.stop(), sts.stop()])),
+      };
+    },
+    drive: approvesWithTokens,
+  },
+
+  'oidc-azure.yml': scenario({
+    async prepare({ host }) {
+      const cloud = await onCloud('azurerm', host);
+      // The mock knows one token, which stands for each of Concourse's.
+      cloud.store.identity.rule = (call) => {
+        const token = new URLSearchParams(call.body).get('client_assertion');
+        if (isTokenFor('api://AzureADTokenExchange', token)) call.body = call.body.replace(token!, known.oidcToken);
+        return undefined;
+      };
+      return cloud;
+    },
+    async drive(stage, { store }) {
+      await approvesWithTokens(stage);
+      expect([...store.identity.usedBy]).toEqual(['oidc']);
     },
   }),
 };
