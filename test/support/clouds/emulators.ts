@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { findOrInstall, toolsDir } from '../install.ts';
+import { findOrInstall, installOnce, toolsDir } from '../install.ts';
 import { startProcess } from '../process.ts';
 import { scratchDir } from '../scratch.ts';
 import { freePort, until } from '../wait.ts';
@@ -14,13 +14,15 @@ export const azureAccount = { name: 'testaccount', key: Buffer.from('the key of 
 export function fakeGcsServer(): string {
   const program = join(toolsDir, 'fake-gcs-server/bin/fake-gcs-server');
   if (existsSync(program)) return program;
-  console.error(`Building fake-gcs-server into ${dirname(program)}`);
-  const flags = ['-trimpath', '-gcflags=all=-N -l', '-ldflags=-s -w'];
   const go = findOrInstall('go', { conda: 'go-nocgo', folder: 'go' });
-  execFileSync(go, ['install', ...flags, 'github.com/fsouza/fake-gcs-server@v1.56.1'], {
-    cwd: scratchDir('go'),
-    env: { ...process.env, CGO_ENABLED: '0', GOBIN: dirname(program) },
-    stdio: ['ignore', 2, 2],
+  installOnce(program, () => {
+    console.error(`Building fake-gcs-server into ${dirname(program)}`);
+    const flags = ['-trimpath', '-gcflags=all=-N -l', '-ldflags=-s -w'];
+    execFileSync(go, ['install', ...flags, 'github.com/fsouza/fake-gcs-server@v1.56.1'], {
+      cwd: scratchDir('go'),
+      env: { ...process.env, CGO_ENABLED: '0', GOBIN: dirname(program) },
+      stdio: ['ignore', 2, 2],
+    });
   });
   return program;
 }
@@ -29,10 +31,11 @@ export function fakeGcsServer(): string {
 export function azurite(): string {
   const prefix = join(toolsDir, 'azurite');
   const script = join(prefix, 'node_modules/azurite/dist/src/blob/main.js');
-  if (existsSync(script)) return script;
-  console.error(`Installing Azurite into ${prefix}`);
-  const flags = ['--prefix', prefix, '--ignore-scripts', '--no-audit', '--no-fund'];
-  execFileSync('npm', ['install', ...flags, 'azurite@3.35.0'], { stdio: ['ignore', 2, 2] });
+  installOnce(script, () => {
+    console.error(`Installing Azurite into ${prefix}`);
+    const flags = ['--prefix', prefix, '--ignore-scripts', '--no-audit', '--no-fund'];
+    execFileSync('npm', ['install', ...flags, 'azurite@3.35.0'], { stdio: ['ignore', 2, 2] });
+  });
   return script;
 }
 
