@@ -1,5 +1,5 @@
 import { Failure } from '../failure.ts';
-import { isObject, type Json, type JsonObject, parseJson } from '../formats/json.ts';
+import { isObject, type Json, type JsonObject, parseWrittenJson } from '../formats/json.ts';
 import { limits, tooLarge } from '../limits.ts';
 
 const EXAMPLE = 'Send one object on stdin, such as {"source": {...}, "params": {...}}.';
@@ -23,7 +23,7 @@ export function parseRequest(bytes: Buffer): JsonObject {
   }
   let request: Json;
   try {
-    request = parseJson(text);
+    request = parseWrittenJson(text);
   } catch (error) {
     // The parser's message quotes the request, which holds secrets.
     const position = /position (\d+)$/.exec((error as Error).message)?.[1];

@@ -1,4 +1,4 @@
-import { unicodeEscape } from '../log/escape.ts';
+import { goEscapes } from '../log/escape.ts';
 import { isObject, type Json, leaves, toJson } from './json.ts';
 
 export interface Output {
@@ -23,7 +23,7 @@ export function outputValues(outputs: Outputs): Record<string, Json> {
 
 /** As `terraform output -json` prints them, with Go's escapes. */
 export function printOutputs(outputs: Outputs): string {
-  return `${toJson(outputs, 2).replace(/[<>&\u2028\u2029]/g, unicodeEscape)}\n`;
+  return `${goEscapes(toJson(outputs, 2))}\n`;
 }
 
 export function sensitiveLeaves(outputs: Outputs): string[] {

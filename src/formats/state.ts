@@ -1,7 +1,6 @@
 import { Failure } from '../failure.ts';
 import { sha256 } from './digest.ts';
-import { jsonMembers } from './json-members.ts';
-import { isObject, type Json, parseJson } from './json.ts';
+import { isObject, type Json, jsonMembers, parseJson } from './json.ts';
 import { type Outputs, toOutputs } from './outputs.ts';
 
 export interface StateHeader {

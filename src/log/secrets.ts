@@ -1,48 +1,160 @@
+import { goEscapes } from './escape.ts';
+
 export const MASK = '<sensitive>';
 
 // Masking anything shorter would riddle ordinary text, and its gaps would give the value away.
 const SHORTEST = 6;
+/** A longer secret is known by its start, and masked from there to the end of the line. This bounds the memory. */
+const LONGEST = 16_384;
+/** Where `yamlencode` has broken a long string at a space, also inside JSON. */
+const FOLD = /(?:\n|\\{1,4}n) +/g;
 
-/** Values that must not be shown, and the means to take them out of a text. */
+type Span = [start: number, end: number];
+
+/** Values that must not be shown, and the means to take them out of a text in one pass. */
 export class Secrets {
-  readonly #values = new Set<string>();
-  #pattern: RegExp | undefined;
-  #lengths: number[] = [];
+  readonly #forms = new Set<string>();
+  #sorted: string[] = [];
+  /** A bit for the hash of each form's first characters. It rules out nearly every place in a text. */
+  readonly #starts = new Uint8Array(2 ** 21);
+  #anyHasSpace = false;
 
   add(values: Iterable<string>): this {
     for (const value of values) {
-      // Logs are masked a line at a time, and Terraform prints strings escaped.
-      for (const line of value.split(/\r?\n/)) {
-        const text = line.trim();
-        if (text.length < SHORTEST) continue;
-        this.#values.add(text).add(JSON.stringify(text).slice(1, -1));
-        this.#pattern = undefined;
+      for (const form of formsOf(value)) {
+        if (form.length < SHORTEST) continue;
+        this.#forms.add(form.slice(0, LONGEST));
+        this.#anyHasSpace ||= form.includes(' ');
+        let hash = 0;
+        for (let at = 0; at < SHORTEST; at++) hash = roll(hash, form.charCodeAt(at));
+        this.#starts[hash >> 3] = (this.#starts[hash >> 3] ?? 0) | (1 << (hash & 7));
       }
     }
     return this;
   }
 
   mask(text: string): string {
-    if (this.#values.size === 0) return text;
-    // A regular expression has a size limit, so it finds candidates by their first characters only.
-    const starts = (value: string): string => value.slice(0, SHORTEST).replace(/[^\w]/g, '\\$&');
-    if (!this.#pattern) {
-      this.#pattern = new RegExp([...new Set([...this.#values].map(starts))].join('|'), 'g');
-      this.#lengths = [...new Set([...this.#values].map((value) => value.length))].sort((a, b) => b - a);
-    }
+    if (this.#forms.size === 0) return text;
+    const spans = [...this.#find(text), ...this.#findFolded(text)].sort(([a], [b]) => a - b);
     let masked = '';
     let copied = 0;
-    this.#pattern.lastIndex = 0;
-    for (let match; (match = this.#pattern.exec(text));) {
-      const at = match.index;
-      const length = this.#lengths.find(
-        (size) => at + size <= text.length && this.#values.has(text.slice(at, at + size)),
-      );
-      this.#pattern.lastIndex = at + 1;
-      if (length === undefined || at + length <= copied) continue;
-      if (at >= copied) masked += text.slice(copied, at) + MASK;
-      copied = at + length;
+    for (const [start, end] of spans) {
+      if (start >= copied) masked += text.slice(copied, start) + MASK;
+      copied = Math.max(copied, end);
     }
     return masked + text.slice(copied);
   }
+
+  #find(text: string): Span[] {
+    const spans: Span[] = [];
+    for (let at = 0, hash = 0; at < text.length; at++) {
+      hash = roll(hash, text.charCodeAt(at));
+      const start = at + 1 - SHORTEST;
+      if (start < 0 || !((this.#starts[hash >> 3] ?? 0) & (1 << (hash & 7)))) continue;
+      let end = start + this.#longestAtStartOf(text.slice(start, start + LONGEST));
+      if (end === start) continue;
+      if (end - start === LONGEST) {
+        const lineEnd = text.indexOf('\n', end);
+        at = end = lineEnd < 0 ? text.length : lineEnd;
+      }
+      const last = spans.at(-1);
+      if (last && start < last[1]) last[1] = Math.max(last[1], end);
+      else spans.push([start, end]);
+    }
+    return spans;
+  }
+
+  /** Searches the text with each fold as one space, and gives the places in the text as it is. */
+  #findFolded(text: string): Span[] {
+    const unfolded = this.#anyHasSpace ? text.replace(FOLD, ' ') : text;
+    if (unfolded.length === text.length) return [];
+    const folds = text.matchAll(FOLD);
+    let fold = folds.next();
+    let dropped = 0;
+    const original = (at: number): number => {
+      for (; !fold.done && fold.value.index - dropped < at; fold = folds.next()) dropped += fold.value[0].length - 1;
+      return at + dropped;
+    };
+    return this.#find(unfolded).map(([start, end]) => [original(start), original(end)]);
+  }
+
+  /** The length of the longest form that the text starts with, or 0. */
+  #longestAtStartOf(text: string): number {
+    if (this.#sorted.length < this.#forms.size) this.#sorted = [...this.#forms].sort();
+    for (let probe = text; probe.length >= SHORTEST; ) {
+      const form = lastUpTo(this.#sorted, probe);
+      if (probe.startsWith(form)) return form.length;
+      let shared = 0;
+      while (form[shared] === probe[shared]) shared++;
+      probe = probe.slice(0, shared);
+    }
+    return 0;
+  }
+}
+
+/** A hash of 24 bits, out of which each character is shifted after `SHORTEST` steps. */
+function roll(hash: number, code: number): number {
+  return ((hash << 4) ^ Math.imul(code, 0x9e3779)) & 0xffffff;
+}
+
+function lastUpTo(sorted: string[], text: string): string {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if ((sorted[middle] ?? '') <= text) low = middle + 1;
+    else high = middle;
+  }
+  return sorted[low - 1] ?? '';
+}
+
+/** The secret as it is, and as Terraform prints it and its functions encode it. */
+function* formsOf(value: string): Generator<string> {
+  // Logs are masked a line at a time.
+  for (const [line] of value.matchAll(/[^\r\n]+/g)) {
+    const text = line.trim().slice(0, LONGEST + 1);
+    if (text.length < SHORTEST) continue;
+    yield text;
+    if (/^[\w.~-]*$/.test(text)) continue;
+    const twice = new Set([...encodings(text)].flatMap((once) => [...encodings(once)]));
+    // A plan prints a string in quotes, which escapes it once more.
+    for (const form of twice) yield* [form, quoted(form)];
+    yield* [urlEncoded(text), urlEncoded(text).replaceAll('+', '%20'), urlEncoded(jsonEncoded(text))];
+  }
+  const whole = value.slice(0, LONGEST).trim();
+  if (whole.length < SHORTEST) return;
+  yield Buffer.from(value.slice(0, LONGEST)).toString('base64');
+  for (const bytes of [Buffer.from(whole), Buffer.from(jsonEncoded(whole)), Buffer.from(whole, 'utf16le')]) {
+    yield* withinBase64(bytes);
+  }
+}
+
+const encodings = (text: string): Set<string> => new Set([text, quoted(text), jsonEncoded(text), yamlEncoded(text)]);
+const quoted = (text: string): string => JSON.stringify(text).slice(1, -1);
+const jsonEncoded = (text: string): string => goEscapes(quoted(text));
+const hex = (code: number, digits: number): string => code.toString(16).toUpperCase().padStart(digits, '0');
+
+const YAML_NAMES = new Map(Object.entries({ 0: '0', 7: 'a', 8: 'b', 9: 't', 11: 'v', 12: 'f', 27: 'e', 133: 'N' }));
+
+function yamlEncoded(text: string): string {
+  return text.replace(/["\\]|[^ -~\u00a0-\ud7ff\ue000-\ufefe\uff00-\ufffd]/gu, (character) => {
+    const code = character.codePointAt(0) ?? 0;
+    if ('"\\'.includes(character)) return `\\${character}`;
+    const byCode = code < 0x100 ? `x${hex(code, 2)}` : code < 0x10000 ? `u${hex(code, 4)}` : `U${hex(code, 8)}`;
+    return `\\${YAML_NAMES.get(String(code)) ?? byCode}`;
+  });
+}
+
+function urlEncoded(text: string): string {
+  return Buffer.from(text)
+    .toString('latin1')
+    .replace(/[^\w.~-]/g, (byte) => (byte === ' ' ? '+' : `%${hex(byte.charCodeAt(0), 2)}`));
+}
+
+/** Within a longer text, the bytes start at one of three offsets. Each gives the characters that they alone decide. */
+function withinBase64(bytes: Buffer): string[] {
+  return [0, 1, 2].map((offset) =>
+    Buffer.concat([Buffer.alloc(offset), bytes])
+      .toString('base64')
+      .slice(Math.ceil((offset * 8) / 6), Math.floor(((offset + bytes.length) * 8) / 6)),
+  );
 }

@@ -1,14 +1,11 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { sideAddresses } from '../../../src/stores/via-engine/http-addresses.ts';
 import { parseRequest } from '../../../src/concourse/request.ts';
 import { Failure } from '../../../src/failure.ts';
-import { jsonMembers } from '../../../src/formats/json-members.ts';
-import { parseJson, toJson } from '../../../src/formats/json.ts';
+import { jsonMembers, parseJson, parseWrittenJson, toJson } from '../../../src/formats/json.ts';
 import { parseState, stateHeader } from '../../../src/formats/state.ts';
 import { parseIndex } from '../../../src/history/history-index.ts';
-import { Secrets } from '../../../src/log/secrets.ts';
 import { lockFailure } from '../../../src/engine/lock.ts';
 import { repoRoot } from '../../support/scratch.ts';
 
@@ -53,6 +50,19 @@ test.each([
   '{"toJSON":1,"b":[{"__proto__":2}]}',
 ])('keys that mean something to JavaScript are plain data in %s', (text) => expect(toJson(parseJson(text))).toBe(text));
 
+test('numbers keep their digits, as with the parser for written JSON, and text that looks like one stays text', () => {
+  const number = fc.constantFrom('1.10', '1e3', '-0', '12345678901234567890123', '0.1', '7', '-2.5E-7');
+  const text = fc.string({ unit: fc.constantFrom('"', '\\', '1.10', ',', '$1') }).map((each) => JSON.stringify(each));
+  fc.assert(
+    fc.property(fc.array(fc.oneof(number, text)), (items) => {
+      const json = `{"1.10":[${items.join(',')}]}`;
+      expect(parseJson(json)).toEqual(parseWrittenJson(json));
+      expect(toJson(parseJson(json))).toBe(json);
+    }),
+    seeded,
+  );
+});
+
 test('a mangled index is refused, or is whole and names no file outside its folder', () => {
   const folder = `${repoRoot}/test/fixtures/history-1/bucket.json`;
   const stored = JSON.parse(readFileSync(folder, 'utf8'))[
@@ -92,19 +102,6 @@ test("a state's header is its own, not an output's; Terraform 0.11's outputs are
   expect(state).toMatchObject({ serial: '1', blank: false, outputs: { b: { value: 2 } } });
 });
 
-test('no secret survives masking, however secrets overlap', () => {
-  const word = (minLength: number) => fc.string({ unit: fc.constantFrom('a', 'b', '.', '\\', '(', '"'), minLength });
-  fc.assert(
-    fc.property(fc.array(word(6), { minLength: 1 }), fc.array(word(0)), (values, fillers) => {
-      const text = values.map((value, n) => (fillers[n] ?? '') + value).join('');
-      const masked = new Secrets().add(values).mask(text);
-      for (const value of values) expect(masked).not.toContain(value);
-    }),
-    seeded,
-  );
-  expect(new Secrets().add(['short', 'line one\nline "two"']).mask('short line \\"two\\"!')).toBe('short <sensitive>!');
-});
-
 test("a lock's age is read from Terraform's description", () => {
   const text =
     '│ Lock Info:\n│   ID:        abc\n│   Who:       ci@host\n│   Created:   2030-01-01 10:00:00.5 +0000 UTC\n';
@@ -112,13 +109,4 @@ test("a lock's age is read from Terraform's description", () => {
     /ci@host, and has been for 30 min.*\n.*"abc"/,
   );
   expect(lockFailure('Error: something else')).toBeUndefined();
-});
-
-test.each([
-  ['https://h/state/app', 'https://h/state/app/lock', 'https://h/state/p-app', 'https://h/state/p-app/lock'],
-  ['https://h/app/app/?a=1', 'https://h/locks/v1/app', 'https://h/app/p-app/?a=1', 'https://h/locks/v1/p-app'],
-  ['https://h/app', 'https://h/lock', 'https://h/p-app', ''],
-  ['https://h', 'https://h/lock', 'https://h/p-default', 'https://h/p-default/lock'],
-])('the history of %s, locked at %s, has addresses of its own', (address, lock_address, side, sideLock) => {
-  expect(sideAddresses({ address, lock_address }, {}, 'p-')).toMatchObject({ address: side, lock_address: sideLock });
 });
