@@ -23,7 +23,8 @@ export function readPut(request: JsonObject, findings: Findings): PutSettings {
   const keys = { ...source, ...params };
   const operation = readOperation(params, source.plan_run ?? false, findings);
   for (const map of ['env', 'backend_config'] as const) {
-    for (const key of indentedIn(params[map], params)) {
+    // A name in capitals is an environment variable like any other.
+    for (const key of indentedIn(params[map], params).filter((name) => /[a-z]/.test(name))) {
       findings.refuse(
         ['params', map, key],
         `is inside \`${map}\`, where it has no effect. Move it directly under \`params\`.`,

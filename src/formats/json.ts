@@ -18,7 +18,7 @@ export function parseJson(text: string): Json {
   const token = /"|-?\d[\d.eE+-]*/g;
   const parts: string[] = [];
   let copied = 0;
-  for (let match; (match = token.exec(text)); ) {
+  for (let match; (match = token.exec(text));) {
     if (match[0] === '"') token.lastIndex = endOfString(text, token.lastIndex);
     else if (!survivesJavaScript(match[0])) {
       parts.push(text.slice(copied, match.index), `"${NUMBER}${match[0]}"`);

@@ -81,7 +81,7 @@ export class Secrets {
   /** The length of the longest form that the text starts with, or 0. */
   #longestAtStartOf(text: string): number {
     if (this.#sorted.length < this.#forms.size) this.#sorted = [...this.#forms].sort();
-    for (let probe = text; probe.length >= SHORTEST; ) {
+    for (let probe = text; probe.length >= SHORTEST;) {
       const form = lastUpTo(this.#sorted, probe);
       if (probe.startsWith(form)) return form.length;
       let shared = 0;

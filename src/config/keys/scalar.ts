@@ -10,7 +10,10 @@ export function readScalar(schema: z.core.$ZodTypes, raw: Json, path: Path, find
   const { def } = schema._zod;
   const value = coerced(def.type, raw, path);
   const result = safeParse(schema, value);
-  if (typeof value === 'string' && value.includes('\0')) findings.refuse(path, 'holds a NUL character. Remove it.');
+  if (path.at(-1) === 'engine_version' && typeof raw !== 'string') {
+    findings.refuse(path, 'must be in quotes, such as `"1.10"`: YAML reads `1.10` as the number 1.1.');
+  } else if (typeof value === 'string' && value.includes('\0'))
+    findings.refuse(path, 'holds a NUL character. Remove it.');
   else if (result.success) return result.data;
   else if (def.type === 'enum') findings.refuse(path, choices(Object.keys(def.entries), value));
   else findings.refuse(path, result.error.issues[0]?.message ?? 'is not valid.');

@@ -1,4 +1,4 @@
-import { closest, distance } from 'fastest-levenshtein';
+import { distance } from 'fastest-levenshtein';
 import type { Json } from '../../formats/json.ts';
 
 const LONGEST_KEY = 64;
@@ -58,10 +58,4 @@ export function paraphrased(key: string, value: Json): string | undefined {
     (['mode', 'command', 'cmd', 'operation'].includes(typed) && value === 'plan') ||
     (['apply', 'autoapprove'].includes(typed) && !isTrue(value));
   return synonyms.get(typed) ?? (asksForPlan ? 'plan_only' : undefined);
-}
-
-/** The best suggestion for a word, however far off. */
-export function nearest(word: string, names: readonly string[]): string {
-  const typed = word.slice(0, LONGEST_KEY).toLowerCase();
-  return misspelt(typed, names) ?? names.find((name) => name.includes(typed)) ?? closest(typed, [...names]);
 }

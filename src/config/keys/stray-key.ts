@@ -1,7 +1,7 @@
 import { isObject, type Json, type JsonObject } from '../../formats/json.ts';
 import type { Findings, Path } from '../findings.ts';
 import type { Place } from './places.ts';
-import { isTrue, misspelt, nearest, paraphrased } from './spelling.ts';
+import { isTrue, misspelt, paraphrased } from './spelling.ts';
 
 export interface Surroundings {
   /** The map that holds the key, and where that lies. */
@@ -38,7 +38,9 @@ export function judgeStrayKey(key: string, around: Surroundings, findings: Findi
 
   const valid = [...names, ...place.ignored];
   const harmless = place.elsewhere.flatMap(([, keys]) => keys);
-  const meant = misspelt(key, [...valid, ...place.misplaced, ...harmless]) ?? paraphrased(key, value);
+  // A backend has `region` where `storage` has `region_name`.
+  const longer = valid.find((other) => name === 'region' && other === 'region_name');
+  const meant = longer ?? misspelt(key, [...valid, ...place.misplaced, ...harmless]) ?? paraphrased(key, value);
   if (meant && place.guarded.includes(meant)) {
     const where = valid.includes(meant) ? '' : " in a put's `params`";
     findings.refuse(path, `is not a known key. Did you mean \`${meant}\`${where}?`);
@@ -47,7 +49,8 @@ export function judgeStrayKey(key: string, around: Surroundings, findings: Findi
   }
   const buried = place.guarded.includes('plan_run') ? buriedSafetyKey(value, map) : undefined;
   if (buried) findings.refuse([...path, ...buried], MOVE);
-  else if (!isUnset(value)) findings.unknownKey(path, `Did you mean \`${meant ?? nearest(key, valid)}\`?`);
+  else if (!isUnset(value))
+    findings.unknownKey(path, meant ? `Did you mean \`${meant}\`?` : 'Remove it, or look it up in the reference.');
 }
 
 /** A safety key below an unknown one, as in `parms: {plan_only: true}`, unless `outer` says the same. */

@@ -64,11 +64,24 @@ it('only warns of misplaced get_params that repeat the put', () => {
   expect(log()).toContain('`params.get_params` is not a known key');
 });
 
-it('warns of plan_only inside vars, and leaves other keys there alone', () => {
-  put({ vars: { 'plan-only': true, action: 'destroy' } });
-  expect(log()).toBe('');
-  put({ vars: { plan_only: true } });
-  expect(log()).toContain('so this put applies');
+it('finds the keys that would restrain a put inside vars, and refuses them inside env and backend_config', () => {
+  const vars = { 'plan-only': true, action: 'destroy', max_destroy: 0, protect: ['a.b'], targets: [], size: true };
+  expect(put({ vars }).indentedKeys).toEqual(['plan-only', 'action', 'max_destroy', 'protect']);
+  expect(put({ vars: { plan_only: false, action: 'allow' } }).indentedKeys).toEqual([]);
+  expect(put({ plan_only: true, vars: { plan_only: true } }).indentedKeys).toEqual([]);
+  expect(() => put({ env: { plan_only: true } })).toThrow('`params.env.plan_only` is inside `env`');
+  expect(() => put({ backend_config: { plan_run: true } })).toThrow('is inside `backend_config`');
+  // A provisioner's script may read these.
+  expect(put({ env: { PLAN_ONLY: true, TARGETS: 'a', ACTION: 'destroy' } }).source.env.TARGETS).toBe('a');
+});
+
+it.each(['exclude', 'excludes', 'workspace', 'timeout', 'lock', 'force'])('suggests nothing for %s', (key) => {
+  put({ [key]: ['a.b'] });
+  expect(log()).toContain(`\`params.${key}\` is not a known key. Remove it`);
+});
+
+it('refuses a version that YAML has read as a number', () => {
+  expect(() => put({ engine_version: 1.1 })).toThrow('`params.engine_version` must be in quotes');
 });
 
 it('warns of other unknown keys, and refuses them with strict', () => {

@@ -54,24 +54,29 @@ const forms = [
   'textencodebase64("x ${s}", "UTF-16LE")',
 ];
 
-test.each(['terraform', 'opentofu'] as const)("the forms that %s's functions give a secret are masked", async (name) => {
-  const cwd = scratchDir('forms', {
-    'main.tf': 'variable "all" {}',
-    'terraform.tfvars.json': JSON.stringify({ all: secrets }),
-  });
-  const input = `base64encode(jsonencode([for s in var.all : [${forms.join(', ')}]]))`;
-  const { stdout } = await run(engines[name].binary, ['console'], { cwd, input, env: toolEnv(name) });
-  const encoded = JSON.parse(Buffer.from(JSON.parse(stdout), 'base64').toString());
+test.each(['terraform', 'opentofu'] as const)(
+  "the forms that %s's functions give a secret are masked",
+  async (name) => {
+    const cwd = scratchDir('forms', {
+      'main.tf': 'variable "all" {}',
+      'terraform.tfvars.json': JSON.stringify({ all: secrets }),
+    });
+    const input = `base64encode(jsonencode([for s in var.all : [${forms.join(', ')}]]))`;
+    const { stdout } = await run(engines[name].binary, ['console'], { cwd, input, env: toolEnv(name) });
+    const encoded = JSON.parse(Buffer.from(JSON.parse(stdout), 'base64').toString());
 
-  for (const [n, secret] of secrets.entries()) {
-    const masker = new Secrets().add([secret]);
-    for (const [position, form] of forms.entries()) {
-      // As an output holds it, and as a plan prints it.
-      for (const text of [encoded[n][position], JSON.stringify(encoded[n][position])]) {
-        const masked = masker.mask(text);
-        expect(masked, `${form} of ${secret}`).toContain('<sensitive>');
-        expect(masked.replaceAll('<sensitive>', ''), form).not.toMatch(/word|rd-|key|line|quick|again|[A-Za-z0-9+/]{24}/);
+    for (const [n, secret] of secrets.entries()) {
+      const masker = new Secrets().add([secret]);
+      for (const [position, form] of forms.entries()) {
+        // As an output holds it, and as a plan prints it.
+        for (const text of [encoded[n][position], JSON.stringify(encoded[n][position])]) {
+          const masked = masker.mask(text);
+          expect(masked, `${form} of ${secret}`).toContain('<sensitive>');
+          expect(masked.replaceAll('<sensitive>', ''), form).not.toMatch(
+            /word|rd-|key|line|quick|again|[A-Za-z0-9+/]{24}/,
+          );
+        }
       }
     }
-  }
-});
+  },
+);
