@@ -1,41 +1,20 @@
+import { createHmac } from 'node:crypto';
 import type { ServerSideEncryption } from '@aws-sdk/client-s3';
+import type { AwsCredentialIdentity, HttpRequest, RequestSigner } from '@smithy/types';
 import type { StorageSettings } from '../config/settings.ts';
-import type { Connection } from '../stores/s3/connection.ts';
-import { endpointUrl } from '../stores/s3/endpoints.ts';
-import { Environment } from '../stores/s3/environment.ts';
-import { proxiesOf } from '../stores/s3/proxy.ts';
-import { S3Bucket } from '../stores/s3/s3-bucket.ts';
 import type { ObjectStore } from '../stores/object-store.ts';
-import { signerV2 } from './signature-v2.ts';
-import { Transport } from '../stores/s3/transport.ts';
-import { authorities } from '../stores/s3/trust.ts';
+import { openPlainBucket } from '../stores/s3/store.ts';
 
-/** `storage` or `migrated_from_storage`. The pipeline's `env` has no say in them; the container's variables do. */
+/** The bucket of `storage` or `migrated_from_storage`. */
 export function openStorageBucket(storage: StorageSettings): ObjectStore {
-  return new S3Bucket(storageConnection(storage));
-}
-
-function storageConnection(storage: StorageSettings): Connection {
-  const { key, accessKeyId, secretAccessKey, kmsKeyId } = storage;
-  const env = new Environment({});
+  const { key, bucket, region, endpoint, accessKeyId, secretAccessKey, kmsKeyId } = storage;
   const credentials = { accessKeyId, secretAccessKey };
-  const config = {
-    region: storage.region,
-    endpoint: endpointUrl(storage.endpoint, `${key}.endpoint`),
-    forcePathStyle: true,
+  return openPlainBucket({
+    bucket,
+    region,
+    endpoint,
     credentials,
-    ...(storage.signature === 'v2' && { signer: signerV2(credentials) }),
-    requestHandler: new Transport({
-      proxies: proxiesOf({}, env, false),
-      insecure: false,
-      authorities: () => authorities(env.get('AWS_CA_BUNDLE'), env),
-    }),
-  };
-  return {
-    bucket: storage.bucket,
-    retries: 5,
-    clientConfig: () => Promise.resolve(config),
-    reading: {},
+    signer: storage.signature === 'v2' ? signerV2(credentials) : undefined,
     writing: kmsKeyId
       ? { ServerSideEncryption: 'aws:kms', SSEKMSKeyId: kmsKeyId }
       : { ServerSideEncryption: storage.serverSideEncryption as ServerSideEncryption | undefined },
@@ -47,5 +26,34 @@ function storageConnection(storage: StorageSettings): Connection {
       trust: `Add its authority to the worker's /etc/ssl/certs, or fix ${key}.endpoint.`,
       encryption: `${key}.server_side_encryption and sse_kms_key_id`,
     },
+  });
+}
+
+/** Of the query parameters that we send, those that version 2 signs, in order. */
+const subresources = ['uploadId', 'uploads'];
+
+/** S3's signature version 2, for path-style requests. The SDK has only version 4. */
+export function signerV2({ accessKeyId, secretAccessKey }: AwsCredentialIdentity): RequestSigner {
+  return {
+    sign(request, options) {
+      request.headers.date = new Date(options?.signingDate ?? Date.now()).toUTCString();
+      const signature = createHmac('sha1', secretAccessKey).update(stringToSign(request)).digest('base64');
+      request.headers.authorization = `AWS ${accessKeyId}:${signature}`;
+      return Promise.resolve(request);
+    },
   };
+}
+
+function stringToSign({ method, path, query = {}, headers }: HttpRequest): string {
+  const values = new Map(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value.trim()]));
+  const amazon = [...values.keys()].filter((name) => name.startsWith('x-amz-')).sort();
+  const signedQuery = subresources
+    .filter((name) => name in query)
+    .map((name) => (query[name] ? `${name}=${String(query[name])}` : name));
+  return [
+    method,
+    ...['content-md5', 'content-type', 'date'].map((name) => values.get(name) ?? ''),
+    ...amazon.map((name) => `${name}:${values.get(name) ?? ''}`),
+    signedQuery.length > 0 ? `${path}?${signedQuery.join('&')}` : path,
+  ].join('\n');
 }

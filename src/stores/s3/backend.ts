@@ -1,16 +1,32 @@
+import { posix } from 'node:path';
 import type { Access } from '../../engine/engine.ts';
 import type { JsonObject } from '../../formats/json.ts';
-import type { Backend } from '../backend.ts';
 import { History } from '../../history/history.ts';
-import pMap from 'p-map';
-import { openBackendBucket } from './open.ts';
-import { stateKey } from './state-key.ts';
-import { objectState } from '../object-state.ts';
+import type { Backend } from '../backend.ts';
 import { objectHistory } from '../object-history.ts';
+import { objectState } from '../object-state.ts';
+import { AccessDenied } from '../object-store.ts';
+import { stateKey } from './settings.ts';
+import { openBackendBucket } from './store.ts';
 
 /** Terraform's S3 backend. State and history are read directly, without starting Terraform. */
 export function s3Backend(access: Access, config: JsonObject): Backend {
   const bucket = openBackendBucket(config, access.env, access.engine);
+
+  /** As Terraform finds them: one listing of all that lies below `workspace_key_prefix`. */
+  async function workspaces(): Promise<string[]> {
+    const [before = '', after = ''] = stateKey(config, '\0').split('\0');
+    // With an empty prefix that is the whole bucket, in which the histories far outnumber the states.
+    const histories = posix.join('/', access.history.prefix, '/').slice(1);
+    const holdsStates = before.startsWith(histories);
+    const names = [];
+    for await (const key of bucket.keys(before, holdsStates ? undefined : histories)) {
+      const name = key.slice(before.length).split('/', 1)[0] ?? '';
+      if (name !== '' && name !== 'default' && key === before + name + after) names.push(name);
+    }
+    return names;
+  }
+
   return {
     environment(name) {
       const key = stateKey(config, name);
@@ -25,11 +41,15 @@ export function s3Backend(access: Access, config: JsonObject): Backend {
       };
     },
     async names() {
-      const [prefix = ''] = stateKey(config, '\0').split('\0');
-      const { folders } = await bucket.list(prefix);
-      const names = [...new Set(['default', ...folders.map((folder) => folder.slice(prefix.length, -1))])];
-      const found = await pMap(names, (name) => bucket.getStart(stateKey(config, name), 1), { concurrency: 16 });
-      return names.filter((_, position) => found[position]);
+      // A policy may grant the workspaces alone, and then the default one is not this pipeline's.
+      const unlessDenied = (error: unknown): undefined => {
+        if (!(error instanceof AccessDenied)) throw error;
+      };
+      const [first, others] = await Promise.all([
+        bucket.getStart(stateKey(config, 'default'), 1).catch(unlessDenied),
+        workspaces(),
+      ]);
+      return first?.size ? ['default', ...others] : others;
     },
   };
 }

@@ -4,13 +4,47 @@ import {
   DeleteObjectCommand,
   GetObjectCommand,
   ListObjectsV2Command,
+  type ListObjectsV2CommandInput,
+  type ListObjectsV2CommandOutput,
   PutObjectCommand,
+  type PutObjectCommandInput,
   S3Client,
   type S3ClientConfig,
 } from '@aws-sdk/client-s3';
-import type { ClientConfig } from './connection.ts';
-import type { Input, Operation, Output } from './operation.ts';
-import type { Answer } from './transport.ts';
+import type { AwsCredentialIdentity, AwsCredentialIdentityProvider, RequestSigner } from '@smithy/types';
+import type { Download, HttpResponse, Transport } from '../transport.ts';
+import type { ServiceAddress } from './settings.ts';
+
+export interface ClientConfig extends Partial<ServiceAddress> {
+  region: string;
+  forcePathStyle: boolean;
+  credentials: AwsCredentialIdentity | AwsCredentialIdentityProvider;
+  /** In place of signature version 4. */
+  signer?: RequestSigner;
+  requestHandler: Pick<Transport, 'handle'>;
+}
+
+/** The calls to S3 that we make. Their input and output have the SDK's names. */
+export type Call = 'get' | 'put' | 'delete' | 'list' | 'startUpload' | 'abortUpload';
+
+export interface Input
+  extends
+    Partial<Omit<PutObjectCommandInput, 'Bucket' | 'Body'>>,
+    Pick<ListObjectsV2CommandInput, 'Prefix' | 'Delimiter' | 'ContinuationToken' | 'StartAfter'> {
+  Bucket: string;
+  Body?: Buffer;
+  Range?: string;
+  UploadId?: string;
+}
+
+export interface Output extends Pick<
+  ListObjectsV2CommandOutput,
+  'Contents' | 'CommonPrefixes' | 'IsTruncated' | 'NextContinuationToken'
+> {
+  UploadId?: string;
+  /** Of a `get`. */
+  download?: Download;
+}
 
 const COMMANDS = {
   get: GetObjectCommand,
@@ -19,11 +53,11 @@ const COMMANDS = {
   list: ListObjectsV2Command,
   startUpload: CreateMultipartUploadCommand,
   abortUpload: AbortMultipartUploadCommand,
-} satisfies Record<Operation, unknown>;
+} satisfies Record<Call, unknown>;
 
 /** Each setting left out here is looked up in variables and files that Terraform may read otherwise, at a cost. */
 const fixed: S3ClientConfig = {
-  // retry.ts retries instead, as the SDK's retries end where the body begins.
+  // The store retries instead, as the SDK's retries end where the body begins.
   maxAttempts: 1,
   retryMode: 'standard',
   // Many S3-compatible stores reject the SDK's default checksums.
@@ -48,14 +82,19 @@ export class SdkClient {
     this.sdk = new S3Client({ ...fixed, ...config });
   }
 
-  /** With an `answer` that the store has already given, nothing is sent, and the SDK reads that. */
-  send(operation: Operation, input: Input, answer?: Answer): Promise<Output> {
+  /** With a `response` that the store has already given, nothing is sent, and the SDK reads that. */
+  async send(call: Call, input: Input, response?: Omit<HttpResponse, 'body'> & { body: Buffer }): Promise<Output> {
     // Each command takes the fields that it knows, so one command's types can stand for all.
-    const command = new (COMMANDS[operation] as typeof GetObjectCommand)({ Key: undefined, ...input });
-    if (answer) {
-      const answered = (): Promise<{ response: Answer }> => Promise.resolve({ response: answer });
-      command.middlewareStack.add(() => answered, { step: 'deserialize', priority: 'low' });
-    }
-    return this.sdk.send(command);
+    const command = new (COMMANDS[call] as typeof GetObjectCommand)({ Key: undefined, ...input });
+    let download: Download | undefined;
+    command.middlewareStack.add(
+      (next) => async (args) => {
+        const result = response ? { response } : await next(args);
+        download = result.response as Download;
+        return result;
+      },
+      { step: 'deserialize', priority: 'low' },
+    );
+    return { ...(await this.sdk.send(command)), download };
   }
 }

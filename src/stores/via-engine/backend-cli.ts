@@ -1,15 +1,17 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
+import pRetry from 'p-retry';
 import { Failure } from '../../failure.ts';
 import { privateDir } from '../../on-exit.ts';
-import { backendArgument, backendBlock, type Binding, initialisedBackend } from '../../engine/binding.ts';
+import { backendArgument, backendBlock, type Binding, initialisedBackend, localBinding } from '../../engine/binding.ts';
 import { type Access, engineCommand } from '../../engine/engine.ts';
 import { lockFailure } from '../../engine/lock.ts';
 import { capture, type Captured } from '../../engine/process.ts';
+import type { Workspace } from '../backend.ts';
 
-const ATTEMPTS = 8;
+/** For commands that fail when steps race, and do not wait by themselves. */
+const RACING = { minTimeout: 100, factor: 1.3, randomize: true };
 
 /** Terraform's commands on workspaces and states. They run in an empty directory, so no provider is needed. */
 export class BackendCli {
@@ -35,22 +37,25 @@ export class BackendCli {
     return this.#run(['state', 'pull'], workspace);
   }
 
-  /** Terraform refuses a state of another lineage, and one that is not newer. */
-  async push(workspace: string, state: Buffer | string, lockTimeoutMs: number | 'noLock'): Promise<void> {
-    const file = join(privateDir(), 'push.tfstate');
-    writeFileSync(file, state, { mode: 0o600 });
+  /** Without `force`, Terraform refuses a state of another lineage, and one that is not newer. */
+  async push(
+    workspace: string,
+    state: Buffer | string,
+    lockTimeoutMs: number | 'noLock',
+    force?: 'force',
+  ): Promise<void> {
     const lock = lockTimeoutMs === 'noLock' ? '-lock=false' : `-lock-timeout=${lockTimeoutMs}ms`;
-    await this.#run(['state', 'push', lock, file], workspace);
+    // Through stdin, as the disk may be full.
+    await this.#run(['state', 'push', lock, ...(force ? ['-force'] : []), '-'], workspace, state.toString());
   }
 
   /** Creating takes the lock and does not wait for it, so racing puts have to try again. */
-  async create(workspace: string): Promise<void> {
-    for (let attempt = 1; ; attempt++) {
+  create(workspace: string): Promise<void> {
+    const attempt = async (): Promise<void> => {
       const result = await this.#try(['workspace', 'new', workspace], workspace);
-      if (result.ok || (await this.workspaces()).includes(workspace)) return;
-      if (attempt === ATTEMPTS) throw this.#failure('workspace new', result);
-      await sleep(Math.random() * 200 * attempt);
-    }
+      if (!result.ok && !(await this.workspaces()).includes(workspace)) throw this.#failure('workspace new', result);
+    };
+    return pRetry(attempt, { ...RACING, retries: 7 });
   }
 
   /** Without `force`, Terraform refuses a workspace that still has resources. */
@@ -67,17 +72,16 @@ export class BackendCli {
     return (await this.#try(['force-unlock', '-force', id], workspace)).ok;
   }
 
-  async #run(args: string[], workspace: string): Promise<Buffer> {
-    const result = await this.#try(args, workspace);
+  async #run(args: string[], workspace: string, input?: string): Promise<Buffer> {
+    const result = await this.#try(args, workspace, input);
     if (!result.ok) throw this.#failure(args.slice(0, 2).join(' '), result);
     return result.stdout;
   }
 
-  async #try(args: string[], workspace: string): Promise<Captured> {
+  async #try(args: string[], workspace: string, input?: string): Promise<Captured> {
     const dir = await (this.#dir ??= this.#init());
-    return capture(
-      engineCommand(await this.#access.program(), args, dir, { TF_WORKSPACE: workspace, TF_CLI_ARGS: '' }),
-    );
+    const env = { TF_WORKSPACE: workspace, TF_CLI_ARGS: '' };
+    return capture(engineCommand(await this.#access.program(), args, dir, env), input);
   }
 
   async #init(): Promise<string> {
@@ -87,13 +91,14 @@ export class BackendCli {
     // init also wants the providers of the default workspace's state. With an empty plugin directory it gives up on
     // them at once, and the backend is set up by then.
     const args = ['init', '-input=false', backendArgument(binding), `-plugin-dir=${privateDir()}`];
-    for (let attempt = 1; ; attempt++) {
-      const result = await capture(engineCommand(await this.#access.program(), args, dir));
-      if (result.ok || initialisedBackend(dir)) return dir;
-      // Some backends set up their tables or their default workspace here, which racing steps do at once.
-      if (attempt === 3) throw this.#failure('init', result);
-      await sleep(Math.random() * 500);
-    }
+    const command = engineCommand(await this.#access.program(), args, dir);
+    const attempt = async (): Promise<void> => {
+      const result = await capture(command);
+      if (!result.ok && !initialisedBackend(dir)) throw this.#failure('init', result);
+    };
+    // Some backends set up their tables or their default workspace here, which racing steps do at once.
+    await pRetry(attempt, { ...RACING, retries: 2 });
+    return dir;
   }
 
   #failure(command: string, { stderr }: Captured): Failure {
@@ -106,4 +111,26 @@ export class BackendCli {
       )
     );
   }
+}
+
+/** A workspace of one of Terraform's backends. Only Terraform writes to it. */
+export function cliWorkspace(cli: BackendCli, binding: Binding, lockTimeoutMs: number): Workspace {
+  const name = binding.workspace;
+  return {
+    // Marking the run has already written to this backend, with the same credentials.
+    requireWritable: () => Promise.resolve(),
+    async bind(state, preview) {
+      if (state || name === 'default') return binding;
+      if (preview) return localBinding(name);
+      await cli.create(name);
+      return binding;
+    },
+    withState: (command) => command(),
+    push: (state, lock) => cli.push(name, state, lock ? lockTimeoutMs : 'noLock'),
+    unlock: (id) => cli.unlock(name, id),
+    async remove(force) {
+      if (name !== 'default') await cli.delete(name, force === 'force', lockTimeoutMs);
+      return name !== 'default';
+    },
+  };
 }

@@ -1,60 +1,160 @@
 import type { BackendSettings } from '../../config/settings.ts';
-import type { Access } from '../../engine/engine.ts';
+import { type Access, atLeast, type Release } from '../../engine/engine.ts';
 import { Failure } from '../../failure.ts';
-import { BackendCli } from './backend-cli.ts';
-import type { Backend } from '../backend.ts';
-import { History } from '../../history/history.ts';
-import { sideAddresses } from './http-addresses.ts';
-import { type Slot, slotsOf, soleSlot } from './slots.ts';
-import { slotState } from './slot-state.ts';
-import { SideStore } from './side-store.ts';
-import { cliWorkspace } from './workspace.ts';
+import { contentDigest, parseState } from '../../formats/state.ts';
+import { History, type HistoryStore } from '../../history/history.ts';
+import type { Backend, State, StateReader, Workspace } from '../backend.ts';
+import { EngineVariables, flag } from '../settings.ts';
+import { BackendCli, cliWorkspace } from './backend-cli.ts';
+import { filePrefix, HISTORY_OUTPUT, sidePrefix, sideWorkspace } from './side-history.ts';
+import { type Capacity, SideStore, type States } from './side-store.ts';
+import { httpSetting, statesOf } from './states.ts';
 
-/** Any backend but S3, through Terraform. The history lies in a side workspace. */
-export function otherBackend(access: Access, { type, config }: BackendSettings): Backend {
+const MB = 1024 * 1024;
+/** A workspace's name becomes both a label's value and a part of a secret's name. */
+const KUBERNETES_NAME = /^(?=.{1,63}$)[a-z\d]+((-+|\.)[a-z\d]+)*$/;
+
+/** Any backend, through the engine. The history lies in side workspaces. */
+export function otherBackend(access: Access, backend: BackendSettings): Backend {
+  const { type, config } = backend;
   const cli = new BackendCli(access, { type, config });
-  const slot = slotsOf(cli);
-  const sidePrefix = `${access.history.prefix.replace(/[^\w.-]+/g, '-')}-`;
+  const states = statesOf(access, backend, cli);
+  const ours = sidePrefix(access.history.prefix, type);
 
-  function slotsFor(name: string): { main: Slot; side: Slot } {
-    if (name.startsWith(sidePrefix)) {
-      throw new Failure(`env_name: workspaces that start with "${sidePrefix}" hold the history. Choose another name.`);
-    }
-    if (type !== 'http') {
-      return { main: slot(name), side: slot(sidePrefix + name) };
-    }
-    if (name !== 'default') {
+  function workspaceOf(name: string, lockTimeoutMs: number): Workspace {
+    if (type === 'kubernetes' && !KUBERNETES_NAME.test(name)) {
       throw new Failure(
-        `env_name: the http backend has no workspaces, so it cannot hold "${name}". Use env_name: default.`,
+        `env_name: Kubernetes cannot hold a workspace named "${name}". Use at most 63 lower-case letters, digits, ` +
+          '"-" and ".", with a letter or digit at each end and around each dot.',
       );
     }
-    const sideCli = new BackendCli(access, { type, config: sideAddresses(config, access.env, sidePrefix) });
-    return { main: soleSlot(cli, 'the http backend'), side: soleSlot(sideCli, `the address "${sidePrefix}…"`) };
+    const workspace = cliWorkspace(cli, { type, config, workspace: name }, lockTimeoutMs);
+    return {
+      ...workspace,
+      unlocked: !locks(access, backend),
+      async bind(state, preview) {
+        const binding = await workspace.bind(state, preview);
+        // On Consul even a plan with -lock=false takes the lock, to open the workspace.
+        return preview && binding.type === 'consul' ? { ...binding, config: { ...config, lock: false } } : binding;
+      },
+      // Terraform itself must not need the lock that it could not get or release.
+      push: (state, lock) =>
+        type === 'consul' && !lock
+          ? new BackendCli(access, { type, config: { ...config, lock: false } }).push(name, state, 'noLock')
+          : workspace.push(state, lock),
+      // A put that is killed while it writes the history leaves that lock instead.
+      unlock: async (id) =>
+        (await states.unlock(name, id)) || states.unlock(sideWorkspace(access.history.prefix, type, name), id),
+      async remove(force) {
+        if (name === 'default') return false;
+        await (force ? states.delete(name) : workspace.remove());
+        states.forget?.(name);
+        return true;
+      },
+    };
   }
 
   return {
-    names: async () =>
-      type === 'http' ? ['default'] : (await cli.workspaces()).filter((name) => !name.startsWith(sidePrefix)),
     environment(name) {
-      const { main, side } = slotsFor(name);
+      if (name.startsWith(ours)) {
+        throw new Failure(`env_name: workspaces that start with "${ours}" hold the history. Choose another name.`);
+      }
+      if (type === 'http' && name !== 'default') {
+        throw new Failure(
+          `env_name: the http backend has no workspaces, so it cannot hold "${name}". Use env_name: default.`,
+        );
+      }
+      let release: Release | undefined;
+      const store = openSideStore(access, type, states, name, () => release);
       return {
         name,
-        history: new History(new SideStore(side), access.history.keep),
-        state: slotState(main),
-        workspace(_, lockTimeoutMs) {
-          const workspace = cliWorkspace(cli, { type, config, workspace: name }, lockTimeoutMs);
-          return Promise.resolve({
-            ...workspace,
-            // A put that is killed while it writes the history leaves that lock instead.
-            unlock: async (id) => (await main.unlock(id)) || side.unlock(id),
-            async remove(force) {
-              const removed = await workspace.remove(force);
-              main.forget();
-              return removed;
-            },
-          });
+        history: new History(store, access.history.keep),
+        state: stateReader(states, name),
+        workspace(engine, lockTimeoutMs) {
+          release = engine.release;
+          return Promise.resolve(workspaceOf(name, lockTimeoutMs));
         },
       };
+    },
+    async names() {
+      const listed = await states.list();
+      // Terraform lists the default workspace in any case, and some backends give it a blank state.
+      const first = await stateReader(states, 'default').read();
+      const others = listed.filter((name) => name !== 'default' && !name.startsWith(ours));
+      return first && !first.blank ? ['default', ...others] : others;
+    },
+  };
+}
+
+/** An environment's history in its side workspace, for a backend whose states are read directly. */
+export function sideStore(
+  access: Access,
+  backend: Pick<BackendSettings, 'type' | 'config'>,
+  envName: string,
+): HistoryStore {
+  const states = statesOf(access, backend, new BackendCli(access, backend));
+  return openSideStore(access, backend.type, states, envName, () => undefined);
+}
+
+function openSideStore(
+  { history }: Access,
+  type: string,
+  states: States,
+  envName: string,
+  release: () => Release | undefined,
+): HistoryStore {
+  return new SideStore({
+    states,
+    workspace: sideWorkspace(history.prefix, type, envName),
+    filePrefix: filePrefix(history.prefix, type, envName),
+    capacity: () => capacityOf(type, release()),
+  });
+}
+
+function locks({ env }: Access, { type, config }: BackendSettings): boolean {
+  if (type === 'http') return httpSetting(config, new EngineVariables(env), 'lock_address') !== undefined;
+  return type !== 'consul' || flag(config, 'lock') !== false;
+}
+
+/** Terraform holds a state in memory many times over, Consul holds all in memory, and Kubernetes sends all to a listing. */
+function capacityOf(type: string, release: Release | undefined): Capacity {
+  const holder = `the ${type} backend`;
+  if (type !== 'kubernetes')
+    return { holder, fileBytes: (type === 'consul' ? 32 : 64) * MB, smallFilesBytes: Infinity };
+  // A secret holds 1 MB, and only Terraform 1.6 and later spread a state over several.
+  const smallFilesBytes = 0.75 * MB;
+  if (!release || (release.name === 'terraform' && atLeast(release, 1, 6, 0))) {
+    return { holder, fileBytes: 8 * MB, smallFilesBytes };
+  }
+  return { holder: `${holder} with ${release.label}`, fileBytes: 0.95 * MB, smallFilesBytes };
+}
+
+/** A state that only the engine can fetch, and only whole. */
+function stateReader(states: States, workspace: string): StateReader {
+  const location = states.describe(workspace);
+
+  async function read(): Promise<State | undefined> {
+    const content = await states.pull(workspace);
+    // For a backend that holds nothing, Terraform prints nothing, or a state with no lineage.
+    const state = content?.includes('{') ? parseState(content, `The state in ${location}`) : undefined;
+    if (!state || (state.blank && state.lineage === '')) return undefined;
+    if (HISTORY_OUTPUT in state.outputs) {
+      throw new Failure(
+        `${location} holds this resource's history, not a state. With the http backend, the server must keep a ` +
+          'separate state for each path. Delete this one there.',
+      );
+    }
+    const digest = `${state.lineage}/${state.serial}/${contentDigest(state)}`;
+    return { ...state, digest, tag: digest };
+  }
+
+  return {
+    read,
+    async head() {
+      const state = await read();
+      if (!state) return undefined;
+      const { serial, lineage, tag, digest, blank } = state;
+      return { serial, lineage, tag, digest: () => Promise.resolve(digest), isListable: () => Promise.resolve(!blank) };
     },
   };
 }

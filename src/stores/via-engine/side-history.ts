@@ -3,7 +3,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { int, optional, object, record, string } from 'zod/mini';
 import { Failure } from '../../failure.ts';
 import { sha256 } from '../../formats/digest.ts';
-import { carrierState, parseState, type StateContent } from '../../formats/state.ts';
+import { carrierState } from '../../formats/state.ts';
 import { FORMAT, parseStored } from '../../history/stored.ts';
 import { limits } from '../../limits.ts';
 
@@ -14,6 +14,7 @@ export const HISTORY_OUTPUT = 'concourse_history';
 const FILE_OUTPUT = 'concourse_history_file';
 /** Kubernetes puts a workspace's name in a label. */
 const LABEL_LENGTH = 63;
+const FILE_SUFFIX_LENGTH = 'file-0123456789ab-01234567'.length;
 const REMEDY = 'Restore an earlier copy, or delete it to start a new history. The state is not affected.';
 
 const documentSchema = object({
@@ -50,26 +51,34 @@ export interface SideHistory {
 /** Gives a workspace's state as plain JSON, if it has one. */
 export type ReadWorkspace = (workspace: string) => Promise<Buffer | undefined>;
 
-/** Every workspace that holds a history starts with this. */
-export function sidePrefix(historyPrefix: string, backendType: string): string {
+function wholePrefix(historyPrefix: string, backendType: string): string {
   const prefix = `${historyPrefix.replace(/[^\w.-]+/g, '-')}-`;
   if (backendType !== 'kubernetes') return prefix;
-  return prefix
-    .toLowerCase()
-    .replace(/_|\.(?![a-z\d])|(?<![a-z\d])\./g, '-')
-    .replace(/^-+(?=.)/, '');
+  return (
+    prefix
+      .toLowerCase()
+      .replace(/_|\.(?![a-z\d])|(?<![a-z\d])\./g, '-')
+      .replace(/^-+/, '') || 'history-'
+  );
+}
+
+/** Every side workspace and file workspace starts with this. */
+export function sidePrefix(historyPrefix: string, backendType: string): string {
+  const prefix = wholePrefix(historyPrefix, backendType);
+  return backendType === 'kubernetes' ? prefix.slice(0, LABEL_LENGTH - FILE_SUFFIX_LENGTH) : prefix;
 }
 
 export function sideWorkspace(historyPrefix: string, backendType: string, envName: string): string {
-  const name = sidePrefix(historyPrefix, backendType) + envName;
+  const name = wholePrefix(historyPrefix, backendType) + envName;
   if (backendType !== 'kubernetes' || name.length <= LABEL_LENGTH) return name;
   const digest = sha256(name).slice(0, 12);
   return name.slice(0, LABEL_LENGTH - digest.length) + digest;
 }
 
 /** The file workspaces of one environment start with this. It holds a digest, as the name itself may be too long. */
-export function filePrefix(prefix: string, envName: string): string {
-  return `${prefix}file-${sha256(envName).slice(0, 12)}-`;
+export function filePrefix(historyPrefix: string, backendType: string, envName: string): string {
+  const digest = sha256(sideWorkspace(historyPrefix, backendType, envName)).slice(0, 12);
+  return `${sidePrefix(historyPrefix, backendType)}file-${digest}-`;
 }
 
 export function newFileWorkspace(prefix: string): string {
@@ -88,19 +97,30 @@ export async function readSideHistory(read: ReadWorkspace, workspace: string): P
   };
 }
 
-/** For a backend that holds nothing, Terraform prints nothing, or a state with no lineage. */
-export function parsePulled(content: Buffer | undefined, location: string): StateContent | undefined {
-  if (!content?.includes('{')) return undefined;
-  const state = parseState(content, `The state in ${location}`);
-  return state.blank && state.lineage === '' ? undefined : state;
+interface Carrier {
+  serial?: number;
+  lineage?: string;
+  outputs?: Record<string, { value?: unknown } | undefined>;
+  resources?: unknown[];
+}
+
+/** The parser for users' states keeps numbers exact, and takes some thirty times a long string's size to do so. */
+function parseCarrier(content: Buffer | undefined, location: string): Carrier {
+  try {
+    // For a backend that holds nothing, Terraform prints nothing, or a state with no lineage.
+    return content?.includes('{') ? (JSON.parse(content.toString()) as Carrier) : {};
+  } catch {
+    throw new Failure(`The history in ${location} is damaged: it is not whole JSON. ${REMEDY}`);
+  }
 }
 
 export function parseDocument(content: Buffer | undefined, location: string): SideDocument {
-  const state = parsePulled(content, location);
-  const header = { serial: Number(state?.serial ?? 0), lineage: state?.lineage ?? randomUUID() };
-  if (!state || state.blank) return { ...header, index: undefined, files: {}, fileWorkspaces: {}, sweeps: 0 };
+  const { serial = 0, lineage, outputs, resources } = parseCarrier(content, location);
+  const header = { serial, lineage: lineage || randomUUID() };
+  const isBlank = serial <= 1 && !resources?.length && Object.keys(outputs ?? {}).length === 0;
+  if (isBlank) return { ...header, index: undefined, files: {}, fileWorkspaces: {}, sweeps: 0 };
 
-  const text = state.outputs[HISTORY_OUTPUT]?.value;
+  const text = outputs?.[HISTORY_OUTPUT]?.value;
   if (typeof text !== 'string') {
     throw new Failure(
       `The history belongs in ${location}, which holds another state. Choose another place with ` +
@@ -125,6 +145,11 @@ export function fileState(packed: string): string {
   return carrierState(FILE_OUTPUT, packed, { serial: '1', lineage: randomUUID() });
 }
 
+/** To be pushed by force over a state whose content must go. Some http servers demand a serial that they have not seen. */
+export function emptiedState(): string {
+  return carrierState(FILE_OUTPUT, '', { serial: '100', lineage: randomUUID() });
+}
+
 export async function readDocumentFile(
   document: SideDocument,
   name: string,
@@ -133,7 +158,7 @@ export async function readDocumentFile(
 ): Promise<Buffer | undefined> {
   const workspace = document.fileWorkspaces[name];
   const packed = workspace
-    ? parsePulled(await read(workspace), `the workspace "${workspace}"`)?.outputs[FILE_OUTPUT]?.value
+    ? parseCarrier(await read(workspace), `the workspace "${workspace}"`).outputs?.[FILE_OUTPUT]?.value
     : document.files[name];
   if (typeof packed !== 'string' || packed === '') return undefined;
   try {

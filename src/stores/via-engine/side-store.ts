@@ -1,101 +1,222 @@
-import { randomUUID } from 'node:crypto';
-import { gunzipSync, gzipSync } from 'node:zlib';
-import { literal, object, record, string } from 'zod/mini';
-import { Failure } from '../../failure.ts';
-import { carrierState } from '../../formats/state.ts';
-import { FORMAT, parseStored } from '../../history/stored.ts';
-import { limits } from '../../limits.ts';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { Failure, messageOf } from '../../failure.ts';
 import type { HistoryStore, IndexChange, StoredIndex } from '../../history/history.ts';
-import type { Slot } from './slots.ts';
-import { HISTORY_OUTPUT, pullState } from './slot-state.ts';
+import { warn } from '../../log/log.ts';
+import {
+  documentState,
+  fileState,
+  newFileWorkspace,
+  packFile,
+  parseDocument,
+  readDocumentFile,
+  type SideDocument,
+} from './side-history.ts';
 
-const LOCK_TIMEOUT_MS = 20_000;
+const MB = 1024 * 1024;
+/** A packed file that is longer gets a workspace of its own. */
+const SMALL_FILE = 64 * 1024;
 const PUSHES = 4;
-const REMEDY = 'Restore an earlier copy, or delete it to start a new history. The state is not affected.';
 
-const documentSchema = object({ format: literal(FORMAT), index: string(), files: record(string(), string()) });
+/** The states of one backend by workspace, reached through the engine. */
+export interface States {
+  /** For messages. */
+  describe(workspace: string): string;
+  /** It may be as old as this step's first read. Empty where the backend cannot list. */
+  list(): Promise<string[]>;
+  /** Neither creates the workspace nor takes its lock. */
+  pull(workspace: string): Promise<Buffer | undefined>;
+  /** Creates the workspace if need be. Fails unless the state is newer than the stored one. */
+  push(workspace: string, state: string): Promise<void>;
+  /** Whatever the workspace holds. One that is already gone is no fault. */
+  delete(workspace: string): Promise<void>;
+  unlock(workspace: string, id: string): Promise<boolean>;
+}
 
-interface Snapshot {
-  serial: number;
-  lineage: string;
-  index: string | undefined;
-  /** Each gzipped, in base64. */
-  files: Record<string, string>;
+export interface Capacity {
+  /** For messages, such as `the pg backend`. */
+  holder: string;
+  /** The largest file, gzipped. */
+  fileBytes: number;
+  /** What the small files in the side workspace may take together, packed. */
+  smallFilesBytes: number;
+}
+
+interface Upload {
+  workspace: string;
+  /** The document's count of sweeps before the upload began. */
+  sweeps: number;
+}
+
+interface Place {
+  states: States;
+  workspace: string;
+  filePrefix: string;
+  capacity(): Capacity;
 }
 
 /**
- * A history in a side workspace: one output of one state. `state push` refuses a serial that is not newer, under the
- * backend's lock, which makes it a conditional write.
+ * A history in a side workspace. `state push` refuses a serial that is not newer, under the backend's lock, which makes
+ * it a conditional write.
  */
 export class SideStore implements HistoryStore {
-  /** The whole history travels with each read and write. */
+  /** The index and the small files travel with each read and write. */
   readonly defaultKeep = 20;
-  readonly #slot: Slot;
-  #last: Snapshot | undefined;
-  #unwritten: Record<string, string> = {};
+  readonly #place: Place;
+  #last: SideDocument | undefined;
+  #batch: { files: Record<string, Buffer>; stored: Promise<void> } | undefined;
+  /** Packed, and waiting for the next index. */
+  readonly #unwritten = new Map<string, string>();
+  /** The file workspaces that this run has made and no index names yet, by the file's name. */
+  readonly #uploads = new Map<string, Upload>();
   #failedPushes = 0;
 
-  constructor(slot: Slot) {
-    this.#slot = slot;
+  constructor(place: Place) {
+    this.#place = place;
   }
 
   location(file: string): string {
-    return `${file} in ${this.#slot.location}`;
+    return `${file} in ${this.#where}`;
   }
 
   async readIndex(): Promise<StoredIndex | undefined> {
-    const snapshot = (this.#last = await this.#pull());
-    return snapshot.index === undefined
-      ? undefined
-      : { body: Buffer.from(snapshot.index), token: String(snapshot.serial) };
-  }
-
-  async writeIndex({ body, token, dropped }: IndexChange): Promise<boolean> {
-    const base = this.#last;
-    if (!base || (base.index === undefined ? undefined : String(base.serial)) !== token) return false;
-    const files = Object.entries({ ...base.files, ...this.#unwritten }).filter(([name]) => !dropped.includes(name));
-    const document = JSON.stringify({ format: FORMAT, index: body.toString(), files: Object.fromEntries(files) });
-    try {
-      const header = { serial: String(base.serial + 1), lineage: base.lineage };
-      await this.#slot.push(carrierState(HISTORY_OUTPUT, document, header), LOCK_TIMEOUT_MS);
-    } catch (error) {
-      // A lost race fails like anything else, but leaves a newer serial.
-      const lostRace = (await this.#pull()).serial !== base.serial;
-      if (lostRace || ++this.#failedPushes % PUSHES !== 0) return false;
-      throw error;
-    }
-    return true;
+    const { index, serial } = (this.#last = await this.#pull());
+    return index === undefined ? undefined : { body: Buffer.from(index), token: String(serial) };
   }
 
   async readFile(name: string): Promise<Buffer | undefined> {
-    const packed = (this.#last ??= await this.#pull()).files[name];
-    try {
-      return packed === undefined
-        ? undefined
-        : gunzipSync(Buffer.from(packed, 'base64'), { maxOutputLength: limits.planBytes });
-    } catch {
-      throw new Failure(`${this.location(name)} is damaged: it does not unpack. Run the put again for a new version.`);
-    }
+    const document = (this.#last ??= await this.#pull());
+    return readDocumentFile(document, name, (workspace) => this.#place.states.pull(workspace), this.#where);
   }
 
+  /** Files that are written at once, as those of one version are, are stored all or none. */
   writeFile(name: string, body: Buffer): Promise<void> {
-    this.#unwritten[name] = gzipSync(body).toString('base64');
-    return Promise.resolve();
+    if (!this.#batch) {
+      const files = {};
+      const stored = nextTurn().then(() => {
+        this.#batch = undefined;
+        return this.#writeFiles(files);
+      });
+      this.#batch = { files, stored };
+    }
+    this.#batch.files[name] = body;
+    return this.#batch.stored;
   }
 
-  async #pull(): Promise<Snapshot> {
-    const state = await pullState(this.#slot);
-    const header = { serial: Number(state?.serial ?? 0), lineage: state?.lineage ?? randomUUID() };
-    if (!state || state.blank) return { ...header, index: undefined, files: {} };
+  async writeIndex({ body, token, dropped }: IndexChange): Promise<boolean> {
+    const { states, workspace } = this.#place;
+    const base = this.#last;
+    if (!base || (base.index === undefined ? undefined : String(base.serial)) !== token) return false;
 
-    const document = state.outputs[HISTORY_OUTPUT]?.value;
-    if (typeof document !== 'string') {
+    const added = Object.fromEntries(this.#unwritten);
+    const kept = (files: Record<string, string>): Record<string, string> =>
+      Object.fromEntries(Object.entries(files).filter(([name]) => !dropped.includes(name)));
+    const next = { ...base, index: body.toString(), serial: base.serial + 1 };
+    next.files = kept({ ...base.files, ...added });
+    next.fileWorkspaces = kept(base.fileWorkspaces);
+    await this.#moveLargeFiles(next);
+    const strays = Object.keys(added).length > 0 ? await this.#strays(base) : [];
+    if (strays.length > 0) next.sweeps++;
+
+    try {
+      await states.push(workspace, documentState(next));
+      this.#last = next;
+    } catch (error) {
+      // A lost race fails like anything else, but leaves a newer serial. A lost reply leaves what was pushed.
+      const now = (this.#last = await this.#pull());
+      if (now.serial === base.serial && ++this.#failedPushes % PUSHES === 0) throw error;
+      if (documentState({ ...now, serial: next.serial }) !== documentState(next)) return false;
+    }
+
+    const uploaded = this.#takeUploads(Object.keys({ ...base.files, ...added }));
+    for (const name of Object.keys(added)) this.#unwritten.delete(name);
+    const needed = Object.values(next.fileWorkspaces);
+    const before = [...Object.values(base.fileWorkspaces), ...uploaded, ...strays];
+    await this.#delete(before.filter((name) => !needed.includes(name)));
+    return true;
+  }
+
+  async #writeFiles(files: Record<string, Buffer>): Promise<void> {
+    const packed = Object.entries(files).map(([name, body]) => [name, packFile(body)] as const);
+    const { holder, fileBytes } = this.#place.capacity();
+    const largest = Math.max(...packed.map(([, text]) => Buffer.byteLength(text, 'base64')));
+    if (largest > fileBytes) {
       throw new Failure(
-        `The history belongs in ${this.#slot.location}, which holds another state. Choose another place with ` +
-          'history.prefix. With the http backend, the server must keep a separate state for each path.',
+        `The plan, with the files that it made, takes ${megabytes(largest)} packed, and ${holder} holds at most ` +
+          `${megabytes(fileBytes)}. Nothing of it was stored. Make large files in a task before the put, ` +
+          'apply without a saved plan, or use the s3, gcs or azurerm backend.',
       );
     }
-    const location = `The history in ${this.#slot.location}`;
-    return { ...header, ...parseStored(documentSchema, Buffer.from(document), location, REMEDY) };
+    try {
+      const { sweeps } = (this.#last ??= await this.#pull());
+      for (const [name, text] of packed) if (text.length > SMALL_FILE) await this.#upload(name, text, sweeps);
+    } catch (error) {
+      await this.#delete(this.#takeUploads(Object.keys(files)));
+      throw error;
+    }
+    for (const [name, text] of packed) this.#unwritten.set(name, text);
   }
+
+  /**
+   * File workspaces that no index names, as a killed put leaves them. One may belong to a put that is about to write
+   * its index. That put learns from the count of sweeps that it has to store its files again.
+   */
+  async #strays(base: SideDocument): Promise<string[]> {
+    const listed = await this.#place.states.list();
+    const named = [...Object.values(base.fileWorkspaces), ...[...this.#uploads.values()].map((own) => own.workspace)];
+    return listed.filter((name) => name.startsWith(this.#place.filePrefix) && !named.includes(name));
+  }
+
+  #takeUploads(names: string[]): string[] {
+    const workspaces = names.flatMap((name) => this.#uploads.get(name)?.workspace ?? []);
+    for (const name of names) this.#uploads.delete(name);
+    return workspaces;
+  }
+
+  /** Gives a workspace to each large file, and to the largest of the rest until they fit. Format 1 had none. */
+  async #moveLargeFiles(document: SideDocument): Promise<void> {
+    const files = Object.entries(document.files).sort(([, a], [, b]) => b.length - a.length);
+    let excess = files.reduce((sum, [, packed]) => sum + packed.length, -this.#place.capacity().smallFilesBytes);
+    for (const [name, packed] of files) {
+      if (packed.length <= SMALL_FILE && excess <= 0) return;
+      excess -= packed.length;
+      document.fileWorkspaces[name] = await this.#upload(name, packed, document.sweeps);
+      Reflect.deleteProperty(document.files, name);
+    }
+  }
+
+  async #upload(name: string, packed: string, sweeps: number): Promise<string> {
+    const earlier = this.#uploads.get(name);
+    if (earlier?.sweeps === sweeps) return earlier.workspace;
+    if (earlier) await this.#delete([earlier.workspace]);
+    const workspace = newFileWorkspace(this.#place.filePrefix);
+    this.#uploads.set(name, { workspace, sweeps });
+    await this.#place.states.push(workspace, fileState(packed)).catch((error: unknown) => {
+      // Part of it may have arrived, so it must not pass for stored.
+      this.#uploads.set(name, { workspace, sweeps: -1 });
+      const size = megabytes(Buffer.byteLength(packed, 'base64'));
+      throw new Failure(`Cannot store ${name}, of ${size}, in ${this.#place.capacity().holder}. ${messageOf(error)}`);
+    });
+    return workspace;
+  }
+
+  async #delete(workspaces: string[]): Promise<void> {
+    const { states } = this.#place;
+    for (const workspace of new Set(workspaces)) {
+      await states.delete(workspace).catch((error: unknown) => {
+        warn(`A file that the history no longer needs is left in ${states.describe(workspace)}. ${messageOf(error)}`);
+      });
+    }
+  }
+
+  async #pull(): Promise<SideDocument> {
+    return parseDocument(await this.#place.states.pull(this.#place.workspace), this.#where);
+  }
+
+  get #where(): string {
+    return this.#place.states.describe(this.#place.workspace);
+  }
+}
+
+function megabytes(bytes: number): string {
+  return `${Number((bytes / MB).toFixed(2))} MB`;
 }

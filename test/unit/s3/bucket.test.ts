@@ -2,7 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { CreateBucketCommand, ListMultipartUploadsCommand } from '@aws-sdk/client-s3';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { openStorageBucket } from '../../../src/legacy/storage-bucket.ts';
-import { openBackendBucket } from '../../../src/stores/s3/open.ts';
+import { openBackendBucket } from '../../../src/stores/s3/store.ts';
 import type { StorageSettings } from '../../../src/config/settings.ts';
 import type { S3Server } from '../../support/backend-config.ts';
 import { freshBucket, sharedMinio } from '../../support/minio.ts';

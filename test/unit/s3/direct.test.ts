@@ -2,12 +2,10 @@ import { S3Client } from '@aws-sdk/client-s3';
 import type { HttpRequest } from '@smithy/types';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import type { ClientConfig } from '../../../src/stores/s3/connection.ts';
-import { sendDirectly } from '../../../src/stores/s3/direct.ts';
-import type { Input, Operation } from '../../../src/stores/s3/operation.ts';
-import { SdkClient } from '../../../src/stores/s3/sdk-client.ts';
-import { signerV2 } from '../../../src/legacy/signature-v2.ts';
-import type { Transport } from '../../../src/stores/s3/transport.ts';
+import { sendDirectly } from '../../../src/stores/s3/client.ts';
+import { type Call, type ClientConfig, type Input, SdkClient } from '../../../src/stores/s3/sdk-client.ts';
+import { signerV2 } from '../../../src/legacy/storage-bucket.ts';
+import type { Transport } from '../../../src/stores/transport.ts';
 import { isolateEnvironment } from './settings.ts';
 
 isolateEnvironment();
@@ -68,7 +66,7 @@ const writing = fc.constantFrom<Partial<Input>>(
 );
 const upload = { Body: Buffer.from('é'), ContentLength: 2, ContentMD5: 'ZtfNl0z9q7L2+4qMc7RtPw==' };
 const call = writing.chain((options) =>
-  fc.constantFrom<[Operation, Partial<Input>]>(
+  fc.constantFrom<[Call, Partial<Input>]>(
     ['get', { Range: undefined }],
     ['get', { Range: 'bytes=0-9' }],
     ['put', { ...upload, ...options, IfMatch: '"tag"' }],
@@ -100,7 +98,7 @@ test("a read from AWS goes to the bucket's own host", async () => {
   expect(request).toMatchObject({ hostname: 'state.s3.eu-west-1.amazonaws.com', path: '/env%3A/a%20b' });
 });
 
-test.each<[string, Partial<Settings>, Partial<Input>, Operation?]>([
+test.each<[string, Partial<Settings>, Partial<Input>, Call?]>([
   ['a listing', {}, {}, 'list'],
   ["a customer's key", {}, { SSECustomerKey: 'key' }],
   ['an access point', {}, { Bucket: 'arn:aws:s3:eu-west-1:123456789012:accesspoint/a' }],

@@ -2,12 +2,12 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { backendConnection } from '../../../src/stores/s3/backend-connection.ts';
+import { backendConnection } from '../../../src/stores/s3/connection.ts';
 import { AccessDenied } from '../../../src/stores/object-store.ts';
-import { Environment } from '../../../src/stores/s3/environment.ts';
-import { openBackendBucket } from '../../../src/stores/s3/open.ts';
-import { S3Bucket } from '../../../src/stores/s3/s3-bucket.ts';
-import { Transport } from '../../../src/stores/s3/transport.ts';
+import { EngineVariables } from '../../../src/stores/settings.ts';
+import { Network } from '../../../src/stores/network.ts';
+import { openBackendBucket, S3Store } from '../../../src/stores/s3/store.ts';
+import { Transport } from '../../../src/stores/transport.ts';
 import type { JsonObject } from '../../../src/formats/json.ts';
 import { gate } from '../../support/proxy.ts';
 import { freePort, until } from '../../support/wait.ts';
@@ -23,16 +23,22 @@ const error =
   (status: number, code: string, more = ''): Answer =>
   (response) =>
     response.writeHead(status).end(`<Error><Code>${code}</Code><Message>Why.</Message>${more}</Error>`);
+const done: Answer = (response) => response.end();
+const refused = error(412, 'PreconditionFailed');
+const tagged =
+  (etag: string): Answer =>
+  (response) =>
+    response.writeHead(200, { etag }).end(data);
 const half = (response: ServerResponse, then?: () => void) =>
   response.writeHead(200, { 'content-length': 7 }).write('con', then);
 
 /** A bucket that gives up on a silent connection after one second. */
 function impatient(config: JsonObject, proxy?: string) {
-  const connection = backendConnection(config, new Environment({}), 'terraform');
+  const connection = backendConnection(config, new EngineVariables({}), 'terraform');
   const proxies = { http: proxy, https: proxy, exceptions: '' };
-  const requestHandler = new Transport({ proxies, insecure: false, authorities: () => [] }, 1000);
+  const requestHandler = new Transport(new Network(new EngineVariables({}), { proxies }), 1000);
   const clientConfig = async () => ({ ...(await connection.clientConfig()), requestHandler });
-  return new S3Bucket({ ...connection, clientConfig });
+  return new S3Store({ ...connection, clientConfig });
 }
 
 /** A store that gives these answers in turn, and the last from then on. */
@@ -109,11 +115,30 @@ describe('conditions', () => {
   test.each([error(412, 'PreconditionFailed'), error(409, 'ConditionalRequestConflict'), error(404, 'NoSuchKey')])(
     'a lost race is false (%#)',
     async (answer) => {
-      const { bucket, requests } = await store([answer]);
+      const { bucket, requests } = await store([answer, tagged('"other"')]);
       expect(await bucket.putIf('k', data, '"etag"')).toBe(false);
-      expect(requests).toHaveLength(1);
+      expect(requests.map(({ method }) => method)).toEqual(['PUT', 'GET']);
     },
   );
+
+  test('an ETag loses its quotes where the store refuses them, and is then not probed again', async () => {
+    const { bucket, requests } = await store([refused, tagged('"a"'), done, done, refused]);
+    const written = [];
+    for (const etag of ['"a"', '"b"', '"c"']) written.push(await bucket.putIf('k', data, etag));
+    expect(written).toEqual([true, true, false]);
+    expect(requests.map(({ headers }) => headers['if-match'])).toEqual(['"a"', undefined, 'a', 'b', 'c']);
+  });
+
+  test.each([
+    ['If-Match', '"a"', tagged('"a"')],
+    ['If-None-Match', undefined, error(404, 'NoSuchKey')],
+  ])('a store that refuses every %s is named as the cause at the third write', async (header, etag, read) => {
+    const { bucket } = await store([
+      (response, request) => (request.method === 'GET' ? read : refused)(response, request),
+    ]);
+    expect([await bucket.putIf('k', data, etag), await bucket.putIf('k', data, etag)]).toEqual([false, false]);
+    await expect(bucket.putIf('k', data, etag)).rejects.toThrow(`refuses a write with ${header} although`);
+  });
 
   test.each([error(501, 'NotImplemented'), error(400, 'InvalidArgument')])(
     'only the one that a store refuses is dropped (%#)',
@@ -148,6 +173,28 @@ test('a list follows its pages', async () => {
   const { bucket, requests } = await store([page('a', next), page('b', '')]);
   expect((await bucket.list('')).objects.map(({ key }) => key)).toEqual(['a', 'b']);
   expect(requests[1]!.url).toContain('continuation-token=t');
+});
+
+test('a listing of keys leaps over a folder that fills a page', async () => {
+  const page =
+    (keys: string[], more = ''): Answer =>
+    (response) =>
+      response.end(
+        `<ListBucketResult>${keys.map((key) => `<Contents><Key>${key}</Key></Contents>`).join('')}${more}</ListBucketResult>`,
+      );
+  const next = '<IsTruncated>true</IsTruncated><NextContinuationToken>t</NextContinuationToken>';
+  const { bucket, requests } = await store([page(['a'], next), page(['b', 'history/1'], next), page(['z'])]);
+  const keys = [];
+  for await (const key of bucket.keys('', 'history/')) keys.push(key);
+  expect(keys).toEqual(['a', 'b', 'history/1', 'z']);
+  expect(requests[2]!.url).toMatch(/prefix=&start-after=history%2F~$/);
+});
+
+test("the store's clock is that of its answers", async () => {
+  const { bucket } = await store([(response) => response.setHeader('date', 'Tue, 01 Jan 2030 12:00:00 GMT').end()]);
+  expect(bucket.now()).toBeUndefined();
+  await bucket.delete('k');
+  expect(bucket.now()!.toISOString()).toMatch(/^2030-01-01T12/);
 });
 
 test('a denial names the object and the permission', async () => {
@@ -187,6 +234,7 @@ test.each<[Answer, string]>([
   [error(400, 'AuthorizationHeaderMalformed', '<Region>eu-west-2</Region>'), 'Set backend_config.region to eu-west-2.'],
   [error(400, 'ExpiredToken'), 'the credentials are wrong or expired (ExpiredToken)'],
   [(response) => response.writeHead(404).end('Not here'), 'not that of an S3 store. Check backend_config.endpoints.s3'],
+  [error(501, 'NotImplemented'), 'the store lacks something that the request needs'],
   [error(400, 'InvalidRequest'), 'the store answered 400 InvalidRequest (Why)'],
 ])('a lasting error is explained at once (%#)', async (answer, message) => {
   const { bucket, requests } = await store([answer]);

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { expect, test, vi } from 'vitest';
-import { openBackendBucket } from '../../../src/stores/s3/open.ts';
+import { openBackendBucket } from '../../../src/stores/s3/store.ts';
 import type { JsonObject } from '../../../src/formats/json.ts';
 import { scratchDir } from '../../support/scratch.ts';
 import { serve } from '../../support/s3-servers.ts';

@@ -1,9 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { serviceAddress } from '../../../src/stores/s3/endpoints.ts';
-import { Environment } from '../../../src/stores/s3/environment.ts';
-import { loadProfile } from '../../../src/stores/s3/profile.ts';
-import { proxiesOf, proxyFor } from '../../../src/stores/s3/proxy.ts';
-import { newSpelling } from '../../../src/stores/s3/respell.ts';
+import { loadProfile, newSpelling, serviceAddress } from '../../../src/stores/s3/settings.ts';
+import { EngineVariables } from '../../../src/stores/settings.ts';
+import { proxiesOf, proxyFor } from '../../../src/stores/network.ts';
 import type { JsonObject } from '../../../src/formats/json.ts';
 import { scratchDir } from '../../support/scratch.ts';
 import { isolateEnvironment } from './settings.ts';
@@ -12,7 +10,7 @@ isolateEnvironment();
 
 describe('endpoints', () => {
   const address = async (config: JsonObject, variables: Record<string, string>) => {
-    const env = new Environment(variables);
+    const env = new EngineVariables(variables);
     return serviceAddress('s3', newSpelling(config), env, await loadProfile(config, env));
   };
 
@@ -85,16 +83,16 @@ describe('proxies', () => {
   });
 
   test('keys beat variables, and only Terraform lets http_proxy serve HTTPS', () => {
-    const env = new Environment({ HTTP_PROXY: 'a', https_proxy: 'b', NO_PROXY: 'c' });
-    const none = new Environment({});
-    expect(proxiesOf({}, env, true)).toEqual({ http: 'a', https: 'b', exceptions: 'c' });
-    expect(proxiesOf({ http_proxy: 'x', no_proxy: 'z' }, env, true)).toEqual({
+    const env = new EngineVariables({ HTTP_PROXY: 'a', https_proxy: 'b', NO_PROXY: 'c' });
+    const none = new EngineVariables({});
+    expect(proxiesOf(env, {}, true)).toEqual({ http: 'a', https: 'b', exceptions: 'c' });
+    expect(proxiesOf(env, { http_proxy: 'x', no_proxy: 'z' }, true)).toEqual({
       http: 'x',
       https: 'b',
       exceptions: 'z',
     });
-    expect(proxiesOf({ https_proxy: '' }, env, true).https).toBeUndefined();
-    expect(proxiesOf({ http_proxy: 'x' }, none, true).https).toBe('x');
-    expect(proxiesOf({ http_proxy: 'x' }, none, false).https).toBeUndefined();
+    expect(proxiesOf(env, { https_proxy: '' }, true).https).toBeUndefined();
+    expect(proxiesOf(none, { http_proxy: 'x' }, true).https).toBe('x');
+    expect(proxiesOf(none, { http_proxy: 'x' }, false).https).toBeUndefined();
   });
 });

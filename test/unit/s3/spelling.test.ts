@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { spellFor } from '../../../src/stores/s3/spelling.ts';
+import { spellFor } from '../../../src/stores/s3/workspace.ts';
 import type { JsonObject } from '../../../src/formats/json.ts';
 
 const spell = (config: JsonObject, release: string) => {

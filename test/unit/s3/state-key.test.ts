@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { stateKey } from '../../../src/stores/s3/state-key.ts';
+import { stateKey } from '../../../src/stores/s3/settings.ts';
 
 test.each([
   [{ key: 'a/b.tfstate' }, 'staging', 'env:/staging/a/b.tfstate'],

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { dirname } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { openBackendBucket } from '../../../src/stores/s3/open.ts';
+import { openBackendBucket } from '../../../src/stores/s3/store.ts';
 import type { JsonObject } from '../../../src/formats/json.ts';
 import { forwardProxy, proxiedHost, startTlsMinio, type TlsMinio } from '../../support/s3-servers.ts';
 import { configFor, isolateEnvironment } from './settings.ts';

@@ -1,9 +1,7 @@
 import { Failure, messageOf } from '../../failure.ts';
 import { AccessDenied } from '../object-store.ts';
+import { isNetworkFault, isPassingStatus, NetworkError } from '../transport.ts';
 import type { Connection } from './connection.ts';
-import { replyOf } from './reply.ts';
-import { mayPass } from './retry.ts';
-import { NetworkError } from './transport.ts';
 
 export type Action = 'read' | 'write' | 'delete' | 'list';
 
@@ -17,17 +15,62 @@ const credentialCodes =
   /^(InvalidAccessKeyId|SignatureDoesNotMatch|ExpiredToken|InvalidToken(Id)?|TokenRefreshRequired)$/;
 const regionCodes =
   /^(PermanentRedirect|AuthorizationHeaderMalformed|InvalidRegion|IllegalLocationConstraintException)$/;
-const certificateCodes = /CERT|UNABLE_TO_VERIFY/;
+const passingCodes = /^(RequestTimeout|RequestTimeTooSkewed|SlowDown|BadDigest|IncompleteBody|OperationAborted)$/;
+
+/** What an error says of the store's response. Without one, `status` is absent and `code` is Node's. */
+export interface Fault {
+  status: number | undefined;
+  code: string;
+  /** The bucket's region, where the store tells it. */
+  region: string | undefined;
+  /** The SDK has learnt the store's clock, so that the next signature will fit. */
+  clockCorrected: boolean;
+}
+
+interface SdkError {
+  code?: string;
+  Code?: string;
+  Region?: string;
+  $metadata?: { httpStatusCode?: number; clockSkewCorrected?: boolean };
+  $response?: { statusCode?: number; headers?: Record<string, string> };
+}
+
+export function faultOf(error: unknown): Fault {
+  const { code, Code, Region, $metadata, $response } = error as SdkError;
+  return {
+    status: $metadata?.httpStatusCode ?? $response?.statusCode,
+    code: Code ?? code ?? '',
+    region: Region ?? $response?.headers?.['x-amz-bucket-region'],
+    clockCorrected: $metadata?.clockSkewCorrected ?? false,
+  };
+}
+
+export function conditionFailed(error: unknown, mustExist: boolean): boolean {
+  const { status, code } = faultOf(error);
+  if (status === 404) return mustExist && code !== 'NoSuchBucket';
+  return status === 412 || code === 'ConditionalRequestConflict';
+}
+
+/** How stores say that they have no conditional writes. If the cause is another, the plain write fails as well. */
+export function conditionUnknown(error: unknown): boolean {
+  const { status, code } = faultOf(error);
+  return status === 501 || /^(NotImplemented|NotSupported|Unsupported\w*|InvalidArgument|InvalidRequest)$/.test(code);
+}
+
+export function mayPass(error: unknown): boolean {
+  const { status = 0, code, clockCorrected } = faultOf(error);
+  return isNetworkFault(error) || isPassingStatus(status) || passingCodes.test(code) || clockCorrected;
+}
 
 export function credentialsRefused(error: unknown): boolean {
-  return credentialCodes.test(replyOf(error).code);
+  return credentialCodes.test(faultOf(error).code);
 }
 
 /** The last error of a request, as a message that names the object, the cause and the key to fix. */
 export function explain(error: unknown, action: Action, url: string, connection: Connection): Failure {
   if (error instanceof Failure) return error;
   const problem = `Cannot ${action} ${url}`;
-  const { status, code } = replyOf(error);
+  const { status, code } = faultOf(error);
   if (status === 403 && !credentialsRefused(error) && code !== 'RequestTimeTooSkewed') {
     return new AccessDenied(`${problem}: access is denied. Grant ${permissions[action]}${extras(action, connection)}.`);
   }
@@ -43,10 +86,10 @@ function extras(action: Action, { writing, names }: Connection): string {
 }
 
 function causeAndRemedy(error: unknown, { bucket, names }: Connection): string {
-  const { status, code, region } = replyOf(error);
+  const { status, code, region } = faultOf(error);
   const detail = (messageOf(error).split('\n')[0] ?? '').slice(0, 300).replace(/\.$/, '');
   if (error instanceof NetworkError) {
-    return certificateCodes.test(code)
+    return error.isUntrusted
       ? `the certificate of ${error.route} is not trusted (${detail}). ${names.trust}`
       : `no answer from ${error.route} (${detail}). Check ${names.endpoint}, ${names.region} and the network.`;
   }
@@ -60,11 +103,14 @@ function causeAndRemedy(error: unknown, { bucket, names }: Connection): string {
   }
   if (status === undefined && !mayPass(error)) return `${detail}. Check ${names.bucket} and ${names.region}.`;
   if (status === undefined || (status < 300 && mayPass(error))) {
-    return `the reply kept breaking off (${detail}). Check the network, and run the step again.`;
+    return `the response kept breaking off (${detail}). Check the network, and run the step again.`;
   }
-  // A reply that is not S3's XML has no code, and its text is of no use.
+  // A response that is not S3's XML has no code, and its text is of no use.
   const answer = code ? `${status} ${code} (${detail})` : String(status);
   if (mayPass(error)) return `the store kept answering ${answer}. Run the step again when it has recovered.`;
+  if (status === 501) {
+    return `the store lacks something that the request needs: it answered ${answer}. Remove what it does not offer from ${names.encryption}.`;
+  }
   if (!code) return `the answer, ${status}, is not that of an S3 store. Check ${names.endpoint}.`;
   return `the store answered ${answer}. Check ${names.encryption}, and ${names.endpoint}.`;
 }

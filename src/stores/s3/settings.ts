@@ -1,6 +1,10 @@
+import { existsSync } from 'node:fs';
+import { posix } from 'node:path';
 import { Failure } from '../../failure.ts';
 import { isObject, type Json, type JsonObject } from '../../formats/json.ts';
-import { block, count, flag, seconds, text, texts, withScheme } from './values.ts';
+import { block, count, type EngineVariables, flag, required, seconds, text, texts, withScheme } from '../settings.ts';
+
+// What Terraform's S3 backend makes of its settings: their two spellings, a state's key, the profile, the endpoints.
 
 const flatEndpoints = { s3: 'endpoint', sts: 'sts_endpoint', iam: 'iam_endpoint', dynamodb: 'dynamodb_endpoint' };
 const flatRole = {
@@ -77,4 +81,81 @@ function withoutUnset(config: JsonObject): JsonObject {
 
 function mapValues(values: JsonObject, change: (value: Json, key: string) => Json): JsonObject {
   return Object.fromEntries(Object.entries(values).map(([key, value]) => [key, change(value, key)]));
+}
+
+/** The object in which Terraform's S3 backend keeps an environment's state. */
+export function stateKey(config: JsonObject, envName: string): string {
+  const key = required(config, 'key', 's3');
+  // Only Terraform before 1.6 accepts `//` in a key, and its SDK sends it as one slash.
+  if (envName === 'default') return key.replace(/\/{2,}/g, '/');
+  const prefix = config.workspace_key_prefix === '' ? '' : (text(config.workspace_key_prefix) ?? 'env:');
+  return posix.join(prefix, envName, key).replace(/\/$/, '');
+}
+
+/** The profile that Terraform selects from AWS's shared files. */
+export interface Profile {
+  name: string;
+  /** Whether the files hold it. */
+  exists: boolean;
+  /** Where the SDK finds the files. */
+  files: { filepath: string; configFilepath: string };
+  setting(key: string): string | undefined;
+  /** `endpoint_url` for a service. */
+  endpoint(service: string): string | undefined;
+}
+
+export async function loadProfile(config: JsonObject, env: EngineVariables): Promise<Profile> {
+  const name = text(config.profile) ?? env.get('AWS_PROFILE', 'AWS_DEFAULT_PROFILE') ?? 'default';
+  const paths = (key: string, fallback: string): string[] =>
+    (key in config ? texts(config[key]) : [fallback]).map((path) => env.expand(path));
+  const credentials = paths('shared_credentials_files', env.get('AWS_SHARED_CREDENTIALS_FILE') ?? '~/.aws/credentials');
+  const configs = paths('shared_config_files', env.get('AWS_SHARED_CONFIG_FILE', 'AWS_CONFIG_FILE') ?? '~/.aws/config');
+
+  const files = { filepath: credentials.join(':'), configFilepath: configs.join(':') };
+  const { configFile = {}, credentialsFile = {} } = [...credentials, ...configs].some((path) => existsSync(path))
+    ? await (await import('./shared-files.ts')).readSharedFiles(credentials, configs)
+    : {};
+  const settings = { ...configFile[name], ...credentialsFile[name] };
+  const services = configFile[`services.${settings.services ?? ''}`];
+  return {
+    name,
+    exists: name in configFile || name in credentialsFile,
+    files,
+    setting: (key) => settings[key],
+    endpoint: (service) => services?.[`${service}.endpoint_url`] ?? settings.endpoint_url,
+  };
+}
+
+export interface ServiceAddress {
+  endpoint: string | undefined;
+  useFipsEndpoint: boolean;
+  useDualstackEndpoint: boolean;
+}
+
+/** Where Terraform sends a service's requests. With no `endpoint`, the SDK derives it from the region. */
+export function serviceAddress(
+  service: 's3' | 'sts',
+  config: JsonObject,
+  env: EngineVariables,
+  profile: Pick<Profile, 'setting' | 'endpoint'>,
+): ServiceAddress {
+  const isOn = (key: string): boolean =>
+    flag(config, key) || (env.isTrue(`AWS_${key.toUpperCase()}`) ?? profile.setting(key) === 'true');
+  const upper = service.toUpperCase();
+  const endpoint =
+    text(block(config.endpoints)[service]) ??
+    env.get(`AWS_ENDPOINT_URL_${upper}`, `AWS_${upper}_ENDPOINT`) ??
+    (isOn('ignore_configured_endpoint_urls') ? undefined : (env.get('AWS_ENDPOINT_URL') ?? profile.endpoint(service)));
+  return {
+    endpoint: endpointUrl(endpoint, `backend_config.endpoints.${service}`),
+    useFipsEndpoint: endpoint === undefined && isOn('use_fips_endpoint'),
+    useDualstackEndpoint: endpoint === undefined && isOn('use_dualstack_endpoint'),
+  };
+}
+
+export function endpointUrl(endpoint: string | undefined, key: string): string | undefined {
+  if (endpoint === undefined) return undefined;
+  const url = withScheme(endpoint);
+  if (/^https?:/i.test(url) && URL.canParse(url)) return url;
+  throw new Failure(`${key} is not an HTTP address. Write it like https://s3.example.com:9000.`);
 }
