@@ -3,7 +3,7 @@ import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 
 /** A server for Terraform's http backend, with a state at each path and its lock at `<path>/lock`. */
-export async function startHttpBackend({ oneStateForAllPaths = false } = {}) {
+export async function startHttpBackend({ oneStateForAllPaths = false, deletes = true } = {}) {
   const states = new Map<string, string>();
   const locks = new Map<string, string>();
 
@@ -13,6 +13,7 @@ export async function startHttpBackend({ oneStateForAllPaths = false } = {}) {
     if (method === 'LOCK') locks.set(path, body);
     else if (method === 'UNLOCK') locks.delete(path);
     else if (method === 'POST') states.set(path, body);
+    else if (method === 'DELETE' && deletes) states.delete(path);
     else return [405];
     return [200];
   }

@@ -26,10 +26,8 @@ export class BackendCli {
 
   async workspaces(): Promise<string[]> {
     const listing = await this.#run(['workspace', 'list'], 'default');
-    return stripVTControlCharacters(listing.toString())
-      .split('\n')
-      .map((line) => line.replace(/^\*/, '').trim())
-      .filter(Boolean);
+    // A note on TF_WORKSPACE follows the names.
+    return stripVTControlCharacters(listing.toString()).match(/(?<=^[* ] )\S+$/gm) ?? [];
   }
 
   /** Most backends create a workspace that is asked for, so the caller must know that it exists. */

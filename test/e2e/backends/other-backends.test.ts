@@ -1,19 +1,22 @@
 import { randomBytes } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { filesIn, liveAndDie, namesOf, zipping } from '../../support/backend-lifecycle.ts';
 import { app, oldApp, shown } from '../../support/configurations.ts';
 import { startHttpBackend } from '../../support/http-backend.ts';
 import { startPostgres } from '../../support/postgres.ts';
 import { resource, type ResourceOptions } from '../../support/resource.ts';
+import { repoRoot } from '../../support/scratch.ts';
 
 let postgres: Awaited<ReturnType<typeof startPostgres>>;
 beforeAll(async () => void (postgres = await startPostgres()));
 afterAll(() => postgres.stop());
 
-async function onPg(options: ResourceOptions = {}) {
-  const schema_name = `s${randomBytes(4).toString('hex')}`;
+async function onPg(options: ResourceOptions = {}, schema_name = `s${randomBytes(4).toString('hex')}`) {
   const source = { backend_type: 'pg', backend_config: { conn_str: postgres.url, schema_name } };
   const workspaces = () => postgres.query(`select name from ${schema_name}.states where name <> 'default' order by 1`);
-  return { ...(await resource({ files: app, ...options, source })), workspaces };
+  const stateOf = (name: string) => postgres.query(`select data from ${schema_name}.states where name = '${name}'`);
+  return { ...(await resource({ files: app, ...options, source })), workspaces, stateOf };
 }
 
 async function onHttp(options: ResourceOptions = {}, behaviour = {}) {
@@ -60,9 +63,44 @@ test('on pg, check creates no workspace, and a destroy leaves only the history',
   expect(r.workspaces()).toBe('');
   await r.put();
   expect(r.workspaces()).toBe('concourse-history-staging\nstaging\n');
+  await r.put({ env_name: 'default' });
+  expect(await namesOf(r)).toEqual(['default', 'staging']);
   await r.put({ action: 'destroy' });
-  expect(r.workspaces()).toBe('concourse-history-staging\n');
+  expect(r.workspaces()).toBe('concourse-history-default\nconcourse-history-staging\n');
+  expect(await namesOf(r)).toEqual(['default']);
   expect((await r.put({ env_name: 'concourse-history-staging' }, { fails: true })).log).toContain('hold the history');
+});
+
+test('on pg, check loads no plan, and a destroy takes a pending one along', async () => {
+  const r = await onPg({ files: zipping(20_000_000) });
+  const { version } = (await r.put({ plan_only: true })).reply;
+  expect(r.stateOf('concourse-history-staging').length).toBeLessThan(50_000);
+  const smallHeap = { env: { NODE_OPTIONS: '--max-old-space-size=24' } };
+  expect((await r.check(version, { ...smallHeap, source: { check_for: ['plan'] } })).reply).toEqual([version]);
+
+  await r.put({ action: 'destroy' }, { files: app });
+  expect(r.workspaces()).toBe('concourse-history-staging\n');
+  expect(filesIn(r.stateOf('concourse-history-staging'))).toEqual([expect.stringMatching(/record\.json$/)]);
+});
+
+test('a side workspace of format 1 is listed and fetched, and its pending plan applies', async () => {
+  // As release 1.0.0 wrote it on pg with Terraform 1.5.7. It is never rewritten: every later release must open it.
+  const { configuration, rows, versions } = JSON.parse(
+    readFileSync(`${repoRoot}/test/fixtures/side-workspace-1.json`, 'utf8'),
+  );
+  const r = await onPg({ engine: 'terraform-1.5.7', files: { 'src/main.tf': configuration } }, 'format_1');
+  await r.check();
+  for (const [name, data] of Object.entries(rows)) {
+    postgres.query(`insert into format_1.states (name, data) values ('${name}', $state$${data}$state$)`);
+  }
+  const { one, two, pending } = versions;
+  expect((await r.check(one)).reply).toEqual([one, two]);
+  expect((await r.get(pending, { output_planfile: true })).json('plan.json').variables.v.value).toBe('three');
+
+  const three = (await r.put({ plan_run: true })).reply;
+  expect(shown(three).v).toBe('three');
+  expect((await r.check(one)).reply).toEqual([one, two, three.version]);
+  expect((await r.get(one)).json('metadata')).toEqual({ v: 'one' });
 });
 
 test('racing puts on pg all succeed, each with its own outputs', async () => {
@@ -86,6 +124,29 @@ test('http keeps the history at its own address, and serves default alone', asyn
   expect([...r.server.states.keys()].sort()).toEqual(['/state/app', '/state/concourse-history-app']);
   expect((await r.put({ env_name: 'staging' }, { fails: true })).log).toContain('has no workspaces');
   expect((await r.put({}, { source: { backend_type: 'local' }, fails: true })).log).toContain('local');
+});
+
+test('http with only an address holds a large plan at an address of its own, until it is applied', async () => {
+  const server = await startHttpBackend();
+  onTestFinished(server.stop);
+  const source = { backend_type: 'http', backend_config: { address: server.config.address }, env_name: 'default' };
+  await liveAndDie(await resource({ files: zipping(200_000), source }), () => expect(server.states.size).toBe(3));
+  expect([...server.states.keys()].sort()).toEqual(['/state/app', '/state/concourse-history-app']);
+});
+
+test('on http the history never takes a lock that does not name the state, and a server that cannot delete keeps no plan', async () => {
+  const r = await onHttp({ files: zipping(200_000) }, { deletes: false });
+  const { address } = r.server.config;
+  const lock = new URL('/only/lock', address).href;
+  const source = { backend_config: { address }, env: { TF_HTTP_LOCK_ADDRESS: lock, TF_HTTP_UNLOCK_ADDRESS: lock } };
+  await r.put({ plan_only: true }, { source });
+  await r.put({ plan_run: true }, { source });
+  const sizes = [...r.server.states].filter(([path]) => path.includes('-file-')).map(([, state]) => state.length < 500);
+  expect(sizes).toEqual([true]);
+
+  r.server.locks.set('/only', JSON.stringify({ ID: 'held-1', Who: 'a@b', Created: new Date().toISOString() }));
+  await r.put({ plan_only: true, speculative: true }, { source });
+  expect((await r.put({}, { source, fails: true })).log).toContain('force_unlock: "held-1"');
 });
 
 test('force_unlock on http releases the named lock and no other', async () => {
