@@ -1,8 +1,15 @@
+import * as fs from 'node:fs';
+import { homedir } from 'node:os';
+import { basename, delimiter, dirname, join, resolve } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
 import type { EngineName, Source, Variables } from '../config/settings.ts';
 import { Failure } from '../failure.ts';
+import { sha256 } from '../formats/digest.ts';
 import type { KnownEngine } from '../history/history-index.ts';
-import { engineFileId } from './engine-file.ts';
+import { say, warn } from '../log/log.ts';
+import { isPrivateDir, privateDir } from '../on-exit.ts';
 import { capture, type Command } from './process.ts';
+import type { ConfigurationPlace, Wanted } from './versions.ts';
 
 export type VersionNumber = [number, number, number];
 
@@ -19,6 +26,8 @@ export interface Release {
 export interface Program {
   path: string;
   env: Variables;
+  /** For a version manager's shim: the files by which it chooses a version in the configuration's directory. */
+  versionFiles?: string[];
 }
 
 export interface Engine extends Program {
@@ -31,11 +40,7 @@ export interface Access extends Source {
 }
 
 /** What only a put has. */
-export interface Whereabouts {
-  /** The step's directory. */
-  root: string;
-  /** The configuration's directory. */
-  dir: string;
+export interface Whereabouts extends ConfigurationPlace {
   /** `engine_path`, as written. */
   enginePath: string | undefined;
 }
@@ -43,45 +48,216 @@ export interface Whereabouts {
 export interface Expectation {
   /** What the last put's engine said of its version, which spares this one a start. */
   known?: KnownEngine;
-  /** For `plan_run`: the label of the engine that made the plan. */
-  planned?: string;
+  /** For `plan_run`: the label of the engine that made the plan, and whether `engine_version` had chosen it. */
+  planned?: string | { label: string; mayDownload: boolean };
 }
 
-/** Much of the engine's start is garbage collection. This trades memory for it, so no provider may inherit it. */
-export const QUICK_START: Variables = { GOGC: '400' };
+const EXECUTABLES = { terraform: 'terraform', opentofu: 'tofu' };
+/** `terraform`, `terraform-1.5.7` or `tofu_1.9`. */
+const EXECUTABLE_NAME = /^(terraform|tofu)(?:[-_]v?(\d+(?:\.\d+)*(?:-[\w.]+)?))?$/;
+const LABEL = /^(\w+) v((\d+)\.(\d+)\.(\d+)\S*)/m;
+/** Every engine is larger. A version manager's shim is smaller, or a link to a program of another name. */
+const ENGINE_BYTES = 40_000_000;
+/** Go puts a digest of the whole program here. */
+const HEAD_BYTES = 4096;
 
 export function atLeast({ version }: Release, ...wanted: VersionNumber): boolean {
   return (version[0] - wanted[0] || version[1] - wanted[1] || version[2] - wanted[2]) >= 0;
 }
 
 /** The one place that builds a command for Terraform or OpenTofu. */
-export function engineCommand({ path, env }: Program, args: string[], cwd?: string, extra: Variables = {}): Command {
-  return { program: path, args, env: { ...env, ...extra }, cwd };
+export function engineCommand(program: Program, args: string[], cwd?: string, extra: Variables = {}): Command {
+  // Commands on the backend run in directories of our own, where a shim would otherwise choose another version.
+  if (cwd && isPrivateDir(cwd)) {
+    for (const file of program.versionFiles ?? []) {
+      if (!fs.existsSync(join(cwd, basename(file)))) fs.symlinkSync(file, join(cwd, basename(file)));
+    }
+  }
+  return { program: program.path, args, env: { ...program.env, ...extra }, cwd };
 }
 
 export function accessTo(source: Source, where?: Whereabouts): Access {
   let program: Promise<Program> | undefined;
-  return { ...source, program: () => (program ??= findProgram(source, where)) };
-}
-
-function findProgram(source: Source, _where?: Whereabouts): Promise<Program> {
-  const fixed = { CHECKPOINT_DISABLE: '1', TF_IN_AUTOMATION: '1', TF_INPUT: '0', TF_DATA_DIR: '.terraform' };
-  const env = { ...(process.env as Variables), ...source.env, ...fixed, TF_WORKSPACE: 'default' };
-  return Promise.resolve({ path: source.engine === 'opentofu' ? 'tofu' : 'terraform', env });
+  return { ...source, program: () => (program ??= new Search(source, where).configured()) };
 }
 
 /** The engine of a put. Refuses one that is too old. */
-export async function findEngine(access: Access, where: Whereabouts, { known }: Expectation): Promise<Engine> {
-  const program = await access.program();
-  const command = engineCommand(program, ['version'], where.dir, { TF_CLI_ARGS: '', ...QUICK_START });
-  const file = engineFileId(command);
-  const { stdout, stderr } =
-    known && known.file === file ? { stdout: known.label, stderr: '' } : await capture(command);
-  const [label, major, minor, patch] = /^\w+ v(\d+)\.(\d+)\.(\d+)\S*/m.exec(stdout.toString()) ?? [];
-  if (!label) throw new Failure(`engine: "${command.program} version" gave no version. ${stderr.trim()}`);
-  const release: Release = { name: access.engine, version: [Number(major), Number(minor), Number(patch)], label, file };
-  if (atLeast(release, 0, 12, 0)) return { ...program, release };
-  throw new Failure(
-    `${label} is too old: it cannot print a plan as JSON. Upgrade the configuration, and use an image with 0.12 or later.`,
-  );
+export async function findEngine(source: Source, where: Whereabouts, { known, planned }: Expectation): Promise<Engine> {
+  const search = new Search(source, where, known);
+  const plan = typeof planned === 'string' ? { label: planned, mayDownload: false } : planned;
+  const program = (plan && (await search.planned(plan.label, plan.mayDownload))) ?? (await search.configured(warn));
+  const release = await search.ask(program);
+  if (release instanceof Failure) throw release;
+  if (!atLeast(release, 0, 12, 0)) {
+    throw new Failure(
+      `${release.label} is too old: it cannot print a plan as JSON. Upgrade the configuration, and run 0.12 or later.`,
+    );
+  }
+  if (where.enginePath && release.label.startsWith('OpenTofu') !== (source.engine === 'opentofu')) {
+    const other = source.engine === 'opentofu' ? 'terraform' : 'opentofu';
+    throw new Failure(`engine_path: ${where.enginePath} is ${release.label}. Set engine: ${other} in source.`);
+  }
+  say(`Running ${release.label}.`);
+  return { ...program, release };
+}
+
+/** Looks for an engine: in the inputs, on `PATH`, among earlier downloads, and last at its maker or a mirror. */
+class Search {
+  readonly #source: Source;
+  readonly #where: Whereabouts | undefined;
+  readonly #known: KnownEngine | undefined;
+  readonly #env: Variables;
+  readonly #answers = new Map<string, Release | Failure>();
+
+  constructor(source: Source, where: Whereabouts | undefined, known?: KnownEngine) {
+    const fixed = { CHECKPOINT_DISABLE: '1', TF_IN_AUTOMATION: '1', TF_INPUT: '0', TF_DATA_DIR: '.terraform' };
+    this.#source = source;
+    this.#where = where;
+    this.#known = known;
+    this.#env = { ...(process.env as Variables), ...source.env, ...fixed, TF_WORKSPACE: 'default' };
+  }
+
+  /** The one that the keys ask for. Without them it is not started, as check and get need not know its version. */
+  async configured(advise?: (text: string) => void): Promise<Program> {
+    const { engine, engineVersion } = this.#source;
+    if (this.#where?.enginePath) return this.#program(inInput(this.#where.root, this.#where.enginePath));
+    if (engineVersion !== undefined) {
+      const wanted = (await import('./versions.ts')).wantedVersion(engineVersion, engine, this.#where, advise);
+      return (await this.#installed(wanted)) ?? this.#download(wanted);
+    }
+    for (const { path } of this.#executables(this.#pathDirs())) return this.#program(path);
+    throw new Failure(
+      `${EXECUTABLES[engine]} is not on the PATH. Use an image that has it, or set engine_version in source.`,
+    );
+  }
+
+  /** The one that made a plan. Absent if it cannot be had: a pipeline without the keys never downloads. */
+  async planned(label: string, mayDownload: boolean): Promise<Program | undefined> {
+    const { engine, engineVersion, engineMirror } = this.#source;
+    const [, name, version] = LABEL.exec(label) ?? [];
+    if (!version || this.#where?.enginePath) return undefined;
+    const wanted = { description: `${version}, which made the plan`, exact: version, fits: (is: string) => is === version };
+    const isDownloadable = name?.toLowerCase() === engine && (mayDownload || (engineVersion ?? engineMirror));
+    return (await this.#installed(wanted)) ?? (isDownloadable ? this.#download(wanted) : undefined);
+  }
+
+  /** A shim is asked in the configuration's directory, and each time, as what lies there decides its answer. */
+  async ask(program: Program): Promise<Release | Failure> {
+    const answered = this.#answers.get(program.path);
+    if (answered) return answered;
+    const file = executableId(program.path);
+    const quick = { TF_CLI_ARGS: '', GOGC: program.env.GOGC ?? '400' };
+    const { stdout, stderr } =
+      file && this.#known?.file === file
+        ? { stdout: this.#known.label, stderr: '' }
+        : await capture(engineCommand(program, ['version'], this.#configurationDir(), quick));
+    const [label, , , ...numbers] = LABEL.exec(stdout.toString()) ?? [];
+    const key = this.#where?.enginePath ? 'engine_path' : 'engine';
+    const answer = label
+      ? { name: this.#source.engine, version: numbers.map(Number) as VersionNumber, label, file }
+      : new Failure(
+          `${key}: "${basename(program.path)} version" gave no version. It must be the executable itself, for ` +
+            `${process.platform} on ${process.arch}. ${stripVTControlCharacters(stderr).trim()}`,
+        );
+    this.#answers.set(program.path, answer);
+    return answer;
+  }
+
+  async #installed(wanted: Wanted): Promise<Program | undefined> {
+    for (const dirs of [this.#pathDirs(), [downloadsDir()]]) {
+      for (const { path, version } of this.#executables(dirs, wanted.oldest)) {
+        if (version && /^\d+\.\d+\.\d+/.test(version) && !wanted.fits(version)) continue;
+        const program = this.#program(path);
+        const release = await this.ask(program);
+        if (release instanceof Failure) continue;
+        // A build from source calls itself -dev, and the engine ignores that when it checks required_version.
+        const [, , actual = ''] = LABEL.exec(release.label) ?? [];
+        if (wanted.fits(actual) || wanted.fits(actual.replace(/-dev$/, ''))) return program;
+      }
+    }
+    return undefined;
+  }
+
+  async #download(wanted: Wanted): Promise<Program> {
+    const { download } = await import('./download.ts');
+    const { engine, engineMirror } = this.#source;
+    return this.#program(await download(engine, wanted, engineMirror, this.#env, downloadsDir()));
+  }
+
+  /** Those with the plain name, in the order of `dirs`; then those with a version in their name, the best first. */
+  #executables(dirs: string[], oldestFirst = false): { path: string; version?: string }[] {
+    const name = EXECUTABLES[this.#source.engine];
+    const plain = dirs.map((dir) => ({ path: join(dir, name) }));
+    const versioned = dirs.flatMap((dir) =>
+      (isExecutable(dir, 'directory') ? fs.readdirSync(dir) : []).flatMap((file) => {
+        const [, program, version] = EXECUTABLE_NAME.exec(file) ?? [];
+        return program === name && version ? [{ path: join(dir, file), version }] : [];
+      }),
+    );
+    versioned.sort((a, b) => (oldestFirst ? 1 : -1) * a.version.localeCompare(b.version, 'en', { numeric: true }));
+    return [...plain, ...versioned].filter(({ path }) => isExecutable(path));
+  }
+
+  #pathDirs(): string[] {
+    return [...new Set((this.#env.PATH ?? '').split(delimiter).map((dir) => resolve(this.#where?.dir ?? '', dir)))];
+  }
+
+  /** A store may need the engine before the inputs are checked, or in a step that has none. */
+  #configurationDir(): string | undefined {
+    return this.#where && isExecutable(this.#where.dir, 'directory') ? this.#where.dir : undefined;
+  }
+
+  #program(path: string): Program {
+    const dir = this.#configurationDir();
+    const names = dir && !executableId(path) ? ['.terraform-version', '.opentofu-version', '.tool-versions'] : [];
+    return { path, env: this.#env, versionFiles: names.flatMap((name) => nearest(name, dir ?? '') ?? []) };
+  }
+}
+
+/** Concourse reuses a check's container, so a download that is kept here serves the next checks too. */
+function downloadsDir(): string {
+  return join(homedir(), '.cache', 'terraform-resource', 'engines');
+}
+
+function inInput(root: string, enginePath: string): string {
+  const path = resolve(root, enginePath);
+  const stats = fs.existsSync(path) ? fs.statSync(path) : undefined;
+  if (!stats?.isFile()) {
+    throw new Failure(
+      `engine_path: ${enginePath} ${stats ? 'is not a file' : 'does not exist'}. Give the path of the executable, ` +
+        'starting with the name of an input of this put.',
+    );
+  }
+  if (isExecutable(path)) return path;
+  // Resources that fetch files, such as s3 and github-release, do not keep their modes.
+  const copy = join(privateDir(), basename(path));
+  fs.copyFileSync(path, copy);
+  fs.chmodSync(copy, 0o700);
+  return copy;
+}
+
+function nearest(name: string, dir: string): string | undefined {
+  if (fs.existsSync(join(dir, name))) return join(dir, name);
+  return dir === dirname(dir) ? undefined : nearest(name, dirname(dir));
+}
+
+/** Tells one build of the engine from any other. Absent for a program that may choose a build, such as a shim. */
+export function executableId(link: string): string | undefined {
+  const path = fs.realpathSync(link);
+  const { size, mtimeMs } = fs.statSync(path);
+  if (!EXECUTABLE_NAME.test(basename(path)) || size < ENGINE_BYTES) return undefined;
+  const head = Buffer.alloc(HEAD_BYTES);
+  const file = fs.openSync(path, 'r');
+  fs.readSync(file, head);
+  fs.closeSync(file);
+  return sha256(Buffer.concat([head, Buffer.from(`${size} ${mtimeMs}`)]));
+}
+
+function isExecutable(path: string, kind: 'file' | 'directory' = 'file'): boolean {
+  try {
+    fs.accessSync(path, fs.constants.R_OK | fs.constants.X_OK);
+    return fs.statSync(path).isDirectory() === (kind === 'directory');
+  } catch {
+    return false;
+  }
 }

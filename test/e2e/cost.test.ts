@@ -49,14 +49,14 @@ test.for(Object.entries(sizes))('check and get make two reads and start no Terra
   expect(starts()).toBe(0);
 });
 
-test('a put starts Terraform five times, and writes the index twice', async () => {
+test('a put starts Terraform four times, and writes the index twice', async () => {
   const { env, starts } = countStarts();
   const { r, proxy } = await behindProxy();
   await r.put();
   proxy.requests.length = 0;
   await r.put({ vars: { v: 'two' } }, { env });
-  // init, plan, show as text and as JSON, apply
-  expect(starts()).toBe(5);
+  // init, plan, show, apply
+  expect(starts()).toBe(4);
   expect(proxy.requests.filter(writes('index.json'))).toHaveLength(2);
 });
 

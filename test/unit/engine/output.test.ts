@@ -1,0 +1,66 @@
+import { afterEach, expect, test, vi } from 'vitest';
+import type { PutSettings } from '../../../src/config/settings.ts';
+import { flagVariables, garbageCollection } from '../../../src/engine/arguments.ts';
+import { forUser, fromText } from '../../../src/engine/diagnostics.ts';
+import type { Release } from '../../../src/engine/engine.ts';
+import { waitingFor } from '../../../src/engine/process.ts';
+
+afterEach(() => {
+  vi.useRealTimers();
+  vi.restoreAllMocks();
+});
+
+test('a long wait is named in the log, until it ends', async () => {
+  vi.useFakeTimers();
+  const write = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
+  const work = new Promise((done) => setTimeout(done, 45_000));
+  void waitingFor('terraform init', work, () => 'Installing hashicorp/aws');
+  await vi.advanceTimersByTimeAsync(200_000);
+  expect(write.mock.calls.flat()).toEqual([
+    'Still waiting for terraform init (20 s): Installing hashicorp/aws\n',
+    'Still waiting for terraform init (40 s): Installing hashicorp/aws\n',
+  ]);
+});
+
+test("our files get the user's names, and other files keep theirs", () => {
+  const fileNames = new Map([
+    ['/tmp/x/1.tfvars.json', 'params.vars'],
+    ['/build/src/o.tf', 'ci/o.tf'],
+  ]);
+  const standIns = { dir: '/build/src', fileNames, generatedFiles: new Set(['/tmp/x/1.tfvars.json']) };
+  const raw = fromText([
+    'Error: Wrong',
+    '',
+    '  on ../../tmp/x/1.tfvars.json line 3:',
+    '   3: "password": "hunter22"',
+    '',
+    'See o.tf:1,2-3, m/o.tf, o.tf.json and /tmp/x/1.tfvars.json:3,1-9.',
+  ]);
+  expect(forUser(raw, standIns)).toEqual({
+    isError: true,
+    summary: 'Wrong',
+    detail: 'See ci/o.tf:1,2-3, m/o.tf, o.tf.json and params.vars.',
+    file: 'params.vars',
+    snippet: [],
+  });
+});
+
+test("a direct apply's flags reach its plan, with their quotes, and none changes the format", () => {
+  const settings = { operation: { kind: 'apply', destroy: false } } as PutSettings;
+  const env = { TF_CLI_ARGS: '-no-color', TF_CLI_ARGS_apply: `-auto-approve -var 'a=b -json' -target x.y -lock=false` };
+  const on = (minor: number) => flagVariables(settings, { name: 'terraform', version: [1, minor, 0] } as Release, env);
+  expect(on(15)).toEqual({
+    TF_CLI_ARGS: '',
+    TF_CLI_ARGS_plan: `-var 'a=b -json' -target x.y -lock=false`,
+    TF_CLI_ARGS_apply: `-var 'a=b -json' -lock=false`,
+  });
+  expect(on(5).TF_CLI_ARGS_apply).toBe('-lock=false');
+});
+
+test("garbage collection is left alone in a small container, and where the user has set Go's variables", () => {
+  expect(garbageCollection('init', {})).toHaveProperty('GOGC');
+  expect(garbageCollection('init', { GOGC: '50' })).toEqual({});
+  expect(garbageCollection('plan', { GOMEMLIMIT: '1GiB' })).toEqual({});
+  vi.spyOn(process, 'constrainedMemory').mockReturnValue(2 ** 30);
+  expect(garbageCollection('plan', {})).toEqual({});
+});
