@@ -1,6 +1,7 @@
 import { limits } from '../limits.ts';
-import { textOf } from './hcl-literals.ts';
-import { tokens, type Token } from './hcl-tokens.ts';
+import { unicodeEscape } from '../log/escape.ts';
+
+// Reads the structure of HCL, and evaluates nothing: what a file means is the engine's to say.
 
 export interface HclBody {
   /** `raw` is the expression as written; `start` is the name's offset in the file. */
@@ -90,4 +91,157 @@ class Scanner {
     this.#next = this.#tokens.next().value;
     return token;
   }
+}
+
+export interface Token {
+  /** A `broken` string, heredoc or comment is one that never ends. */
+  kind: 'word' | 'number' | 'string' | 'heredoc' | 'symbol' | 'newline' | 'broken';
+  text: string;
+  start: number;
+}
+
+const SKIPPED = /[ \t\r]+|(?:#|\/\/)[^\n]*|\/\*[^]*?\*\//y;
+const HEREDOC = /<<-?([\p{ID_Start}_][\p{ID_Continue}-]*)\r?\n/uy;
+const SIMPLE = [
+  ['newline', /\n/y],
+  ['word', /[\p{ID_Start}_][\p{ID_Continue}-]*/uy],
+  ['number', /\d+(?:\.\d+)?(?:[eE][+-]?\d+)?/y],
+  ['broken', /\/\*[^]*/y],
+  ['symbol', /[=!<>]=|=>|[^]/y],
+] as const;
+
+function matchAt(pattern: RegExp, text: string, at: number): RegExpExecArray | null {
+  pattern.lastIndex = at;
+  return pattern.exec(text);
+}
+
+/** HCL's tokens, without spaces and comments. A string is one token, whatever its templates hold. */
+export function* tokens(text: string, from = 0, depth = 0): Generator<Token, undefined> {
+  for (let at = from; at < text.length;) {
+    const skipped = matchAt(SKIPPED, text, at)?.[0];
+    const token = skipped ? undefined : tokenAt(text, at, depth);
+    if (token) yield token;
+    at += (skipped ?? token?.text ?? ' ').length;
+  }
+}
+
+function tokenAt(text: string, start: number, depth: number): Token | undefined {
+  const heredoc = matchAt(HEREDOC, text, start);
+  if (heredoc || text[start] === '"') {
+    const end = templateEnd(text, start + (heredoc ? heredoc[0].length - 1 : 1), heredoc?.[1], depth);
+    return { kind: end === undefined ? 'broken' : heredoc ? 'heredoc' : 'string', text: text.slice(start, end), start };
+  }
+  for (const [kind, pattern] of SIMPLE) {
+    const match = matchAt(pattern, text, start);
+    if (match) return { kind, text: match[0], start };
+  }
+  return undefined;
+}
+
+const IN_QUOTES = /\\.|\$\$\{|%%\{|[$%]\{|["\n]/g;
+const IN_HEREDOC = /\$\$\{|%%\{|[$%]\{|\n/g;
+const LINE = /[^\n]*/y;
+
+/** The end of a quoted string, or of the heredoc that `marker` closes. */
+function templateEnd(text: string, from: number, marker: string | undefined, depth: number): number | undefined {
+  for (let at: number | undefined = from; at !== undefined;) {
+    const match = matchAt(marker ? IN_HEREDOC : IN_QUOTES, text, at);
+    if (!match) break;
+    const [found] = match;
+    at = match.index + found.length;
+    if (found === '"') return at;
+    if (found === '\n') {
+      if (!marker) break;
+      const line: string = matchAt(LINE, text, at)?.[0] ?? '';
+      if (line.trim() === marker) return at + line.length;
+    } else if (found === '${' || found === '%{') at = interpolationEnd(text, at, depth + 1);
+  }
+  return undefined;
+}
+
+function interpolationEnd(text: string, from: number, depth: number): number | undefined {
+  if (depth > limits.nesting) return undefined;
+  let open = 1;
+  for (const token of tokens(text, from, depth)) {
+    if (token.text === '{') open += 1;
+    if (token.text === '}' && --open === 0) return token.start + 1;
+  }
+  return undefined;
+}
+
+const ESCAPES: Record<string, string> = { n: '\n', r: '\r', t: '\t' };
+
+/** The text of a word, a number, a string or a heredoc. Interpolations and indentation stay as written. */
+export function textOf({ kind, text }: Token): string {
+  if (kind === 'heredoc') {
+    return text.slice(text.indexOf('\n') + 1, text.lastIndexOf('\n') + 1).replace(/\$(\$\{)|%(%\{)/g, '$1$2');
+  }
+  if (kind !== 'string') return text;
+  return text
+    .slice(1, -1)
+    .replace(/\\(?:u[\da-fA-F]{4}|U00(?:0[\da-fA-F]|10)[\da-fA-F]{4}|.)|\$\$\{|%%\{/g, (escape) => {
+      const rest = escape.slice(1);
+      return rest.length > 2 ? String.fromCodePoint(parseInt(rest.slice(1), 16)) : (ESCAPES[rest] ?? rest);
+    });
+}
+
+/** The strings and numbers in an expression, without the keys of its objects. */
+export function literals(expression: string): string[] {
+  const all = [...tokens(expression)];
+  const isKey = (at: number): boolean =>
+    /^[{,\n]$/.test(all[at - 1]?.text ?? '') && /^[=:]$/.test(all[at + 1]?.text ?? '');
+  return all.filter(({ kind }, at) => ['string', 'heredoc', 'number'].includes(kind) && !isKey(at)).map(textOf);
+}
+
+/** The value of an expression that is one string without a template. */
+export function stringOf(expression: string): string | undefined {
+  const [first, second] = tokens(expression);
+  return first?.kind === 'string' && !second && !/[$%]\{/.test(first.text) ? textOf(first) : undefined;
+}
+
+/** A string literal that Terraform reads as exactly `text`: never as a template. */
+export function quoted(text: string): string {
+  const escaped = text.replace(/["\\]/g, '\\$&').replace(/\p{Cc}|[$%](?=\{)/gu, unicodeEscape);
+  return `"${escaped}"`;
+}
+
+/** A type constraint as a tree: `list(bool)` is `list` with the part `bool`, and an object's parts have keys. */
+export interface HclType {
+  name: string;
+  key?: string;
+  parts: HclType[];
+}
+
+export function parseType(constraint: string): HclType | undefined {
+  const top: HclType = { name: '', parts: [] };
+  const open = [top];
+  let key: string | undefined;
+  let previous = '';
+  for (const token of tokens(constraint)) {
+    const { parts } = open.at(-1) ?? top;
+    const last = parts.at(-1);
+    if (/^[=:]$/.test(token.text)) key = parts.pop()?.name;
+    else if (/^[)\]}]$/.test(token.text)) open.pop();
+    else if (token.text === '(' && last && previous === 'word') open.push(last);
+    else if (/^[([{]$/.test(token.text) || !['symbol', 'newline'].includes(token.kind)) {
+      const part = { name: textOf(token), key, parts: [] };
+      parts.push(part);
+      key = undefined;
+      if (token.kind === 'symbol') open.push(part);
+    }
+    if (open.length > 3 * limits.nesting) return undefined;
+    previous = token.kind;
+  }
+  return unwrapped(top.parts[0]);
+}
+
+/** The type of one element or attribute, where the constraint tells. */
+export function typeWithin(type: HclType | undefined, key: string | number): HclType | undefined {
+  const [inner] = type?.parts ?? [];
+  if (type?.name === 'object') return unwrapped(inner?.parts.find((part) => part.key === key));
+  return unwrapped(type?.name === 'tuple' ? inner?.parts[Number(key)] : inner);
+}
+
+function unwrapped(type: HclType | undefined): HclType | undefined {
+  return type?.name === 'optional' || type?.name === '(' ? unwrapped(type.parts[0]) : type;
 }

@@ -17,16 +17,37 @@ export class FileFailure extends Failure {
 
 /** A text file however it was saved, with `\n` line ends. `label` is like `var_files: repo/a.yml`. */
 export function readText(path: string, label: string): string {
-  // Joining files leaves byte-order marks at the starts of lines, and DOS tools end a file with Ctrl-Z.
-  const decoded = decode(readBytes(path, label), label)
-    .replace(/\r\n?/g, '\n')
-    .replace(/^\ufeff+/gm, '');
-  const text = decoded.endsWith('\x1a') ? decoded.slice(0, -1) : decoded;
-  if (text.includes('\0')) throw notText(label, text.slice(0, text.indexOf('\0')));
-  return text;
+  return decodeText(readBytes(path, label), label);
 }
 
-function readBytes(path: string, label: string): Buffer {
+export function decodeText(bytes: Buffer, label: string): string {
+  const encoding = encodingOf(bytes);
+  const text = withoutDebris(new TextDecoder(encoding).decode(bytes)).replaceAll('\r\n', '\n');
+  const broken = text.search(encoding === 'utf-8' && isUtf8(bytes) ? /\0/ : /[\0\ufffd]/);
+  if (broken < 0) return text;
+  throw new FileFailure(label, lineAt(text, broken), 'this is not UTF-8 or UTF-16 text. Save the file as UTF-8.');
+}
+
+/** No decoder knows UTF-16 without a byte-order mark. The zero bytes of ASCII characters tell it. */
+export function encodingOf(bytes: Buffer): 'utf-8' | 'utf-16le' | 'utf-16be' {
+  const start = bytes.subarray(0, 1024);
+  const isHighByte = (side: number): boolean =>
+    (start[side] === 0xfe && start[1 - side] === 0xff) ||
+    start.filter((byte, at) => byte === 0 && at % 2 === side).length > start.length / 8;
+  return isHighByte(1) ? 'utf-16le' : isHighByte(0) ? 'utf-16be' : 'utf-8';
+}
+
+/** Joining files leaves byte-order marks at the starts of lines, and old tools end lines with CR or a file with Ctrl-Z. */
+export function withoutDebris(text: string): string {
+  const tidy = text.replace(/\r(?!\n)/g, '\n').replace(/^\ufeff+/gm, '');
+  return tidy.endsWith('\x1a') ? tidy.slice(0, -1) : tidy;
+}
+
+export function lineAt(text: string, offset: number): number {
+  return text.slice(0, offset).split('\n').length;
+}
+
+export function readBytes(path: string | Buffer, label: string): Buffer {
   try {
     const stats = statSync(path);
     if (!stats.isFile() && path !== devNull) throw new Failure(`${label} is not a file. Give the path of a file.`);
@@ -37,32 +58,4 @@ function readBytes(path: string, label: string): Buffer {
     const { code = 'unknown error' } = error as NodeJS.ErrnoException;
     throw new Failure(`${label} cannot be read (${code}). Check its path and its permissions.`);
   }
-}
-
-function decode(bytes: Buffer, label: string): string {
-  const order = utf16Order(bytes);
-  if (order) {
-    const whole = bytes.subarray(0, bytes.length - (bytes.length % 2));
-    const text = (order === 'big' ? whole.swap16() : whole).toString('utf16le');
-    const broken = whole.length < bytes.length ? text.length : text.search(/\p{Surrogate}/u);
-    if (broken >= 0) throw notText(label, text.slice(0, broken));
-    return text;
-  }
-  const text = bytes.toString('utf8');
-  if (!isUtf8(bytes)) throw notText(label, text.slice(0, text.indexOf('\ufffd')));
-  return text;
-}
-
-/** Without a byte-order mark, the zero bytes of ASCII characters tell. */
-function utf16Order(bytes: Buffer): 'little' | 'big' | undefined {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return 'little';
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return 'big';
-  const start = bytes.subarray(0, 1024);
-  const zeros = (side: number): number => start.filter((byte, at) => byte === 0 && at % 2 === side).length;
-  if (zeros(1) > start.length / 8) return 'little';
-  return zeros(0) > start.length / 8 ? 'big' : undefined;
-}
-
-function notText(label: string, before: string): Failure {
-  return new FileFailure(label, before.split('\n').length, 'this is not UTF-8 or UTF-16 text. Save the file as UTF-8.');
 }

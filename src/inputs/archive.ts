@@ -1,52 +1,164 @@
-import { cpSync, existsSync, readFileSync, realpathSync, statSync, writeFileSync } from 'node:fs';
-import { dirname, join, relative, resolve } from 'node:path';
-import { gunzipSync } from 'node:zlib';
-import { create, Parser, type ReadEntry } from 'tar';
+import { lstatSync, readFileSync, readlinkSync, statSync } from 'node:fs';
+import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:path';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { Header, Parser, Pax, type ReadEntry } from 'tar';
+import { array, type infer as Infer, object, record, string } from 'zod/mini';
 import { Failure } from '../failure.ts';
 import { limits, tooLarge } from '../limits.ts';
-import { privateDir } from '../on-exit.ts';
-import type { Inputs } from './inputs.ts';
-import { boundary } from './made-files.ts';
+import { isPrivateDir } from '../on-exit.ts';
+import { isWithin, kindOf, nameOf, namesIn, onDisk, place, placeFolder, placeLink, realPath, remove } from './place.ts';
 
-// The archive holds `plan`, and each other file as `files/<n>/<path>`: the path from n levels above the root module.
+// The archive holds `plan`, `manifest.json`, and each other file as `files/<n>/<path>`: the path from n levels above
+// the root module. The manifest names paths in the same way. Release 1.0 wrote no manifest.
 const FILE_ENTRY = /^files\/(\d{1,2})\/(.+)$/s;
+const MANIFEST = 'manifest.json';
+const BLOCK = 512;
 
-export interface PlanFile {
+const factsSchema = object({
+  /** The names of the ephemeral variables that the plan was given. */
+  ephemeral: array(string()),
+  /** The digest of each var file's values, by the file's name. */
+  varFiles: record(string(), string()),
+  /** By each module's key: the digest of each of its files, by its path from that module. */
+  modules: record(string(), record(string(), string())),
+});
+
+const manifestSchema = object({
+  facts: factsSchema,
+  deleted: array(string()),
+  folders: array(string()),
+  /** Each link's target. */
+  links: record(string(), string()),
+});
+
+/** What a plan was made from, beyond the state. */
+export type PlanFacts = Infer<typeof factsSchema>;
+
+/** The configuration's directory, and the directory within which a plan's files are found and restored. */
+export interface Area {
+  dir: string;
+  boundary: string;
+}
+
+type Kind = 'deleted' | 'folder' | 'file' | 'link';
+
+/** What planning did to one path. */
+export interface Change {
   path: string;
+  kind: Kind;
+}
+
+/** `content` is a file's bytes or a link's target. */
+export interface StoredChange extends Change {
   content: Buffer;
   mode: number;
 }
 
-export function packPlan(planFile: Buffer, files: string[], dir: string): Buffer {
-  const staging = privateDir();
-  writeFileSync(join(staging, 'plan'), planFile);
-  const entries = [...new Set(files)].map((file) => {
-    const steps = relative(dir, file).split('/');
-    const levels = steps.lastIndexOf('..') + 1;
-    const entry = join('files', String(levels), ...steps.slice(levels));
-    cpSync(file, join(staging, entry), { dereference: true });
-    return entry;
-  });
-  const size = ['plan', ...entries].reduce((sum, entry) => sum + statSync(join(staging, entry)).size + 2048, 0);
-  if (size > limits.planBytes) {
-    throw tooLarge('The plan, with the files that planning made,', limits.planBytes, 'Build large files in a task.');
-  }
-  const file = join(staging, 'plan.tgz');
-  create({ cwd: staging, file, gzip: true, portable: true, sync: true }, ['plan', ...entries]);
-  return readFileSync(file);
+/** Call this before planning, and its result after: it gives what planning wrote or deleted, such as an archive. */
+export function watchFiles({ boundary }: Area): () => Change[] {
+  const before = stamps(boundary, new Map());
+  return () => {
+    const after = stamps(boundary, new Map());
+    const isGone = (path: string): boolean => before.has(path) && before.get(path)?.kind !== after.get(path)?.kind;
+    const deleted = [...before.keys()].filter((path) => isGone(path) && !isGone(dirname(path)));
+    const made = [...after].filter(([path, { time }]) => isGone(path) || before.get(path)?.time !== time);
+    return [...deleted.map((path): Change => ({ path, kind: 'deleted' })), ...made.map(([path, { kind }]) => ({ path, kind }))];
+  };
 }
 
-/** Reads an archive into memory, and says where each file belongs. Nothing is written. */
-export function unpackPlan(archive: Buffer, inputs: Inputs): { planFile: Buffer; files: PlanFile[] } {
+type Stamps = Map<string, { kind: Kind; time: bigint }>;
+
+function stamps(dir: string, found: Stamps): Stamps {
+  for (const name of namesIn(dir)) {
+    const path = join(dir, name);
+    // The last: this process's own temporary files, should TMPDIR lie among the inputs.
+    if (name === '.git' || (basename(dir) === '.terraform' && name !== 'modules') || isPrivateDir(path)) continue;
+    const stats = lstatSync(onDisk(path), { bigint: true, throwIfNoEntry: false });
+    if (stats?.isDirectory()) stamps(path, found.set(path, { kind: 'folder', time: 0n }));
+    else if (stats?.isFile() || stats?.isSymbolicLink()) found.set(path, { kind: stats.isFile() ? 'file' : 'link', time: stats.ctimeNs });
+  }
+  return found;
+}
+
+export function packPlan(planFile: Buffer, changes: Change[], facts: PlanFacts, { dir, boundary }: Area): Buffer {
+  const entryName = (path: string): string => {
+    const steps = relative(dir, path).split('/');
+    const levels = steps.lastIndexOf('..') + 1;
+    return join('files', String(levels), ...steps.slice(levels));
+  };
+  const pathsOf = (kind: Kind): string[] => [...new Set(changes.filter((change) => change.kind === kind).map(({ path }) => path))];
+  // The plan is applied in another directory.
+  const targetOf = (link: string): string => {
+    const target = nameOf(readlinkSync(onDisk(link), 'buffer'));
+    return isAbsolute(target) && isWithin(boundary, target) ? relative(dirname(link), target) || '.' : target;
+  };
+  const manifest: Infer<typeof manifestSchema> = {
+    facts,
+    deleted: pathsOf('deleted').map(entryName),
+    folders: pathsOf('folder').map(entryName),
+    links: Object.fromEntries(pathsOf('link').map((link) => [entryName(link), targetOf(link)])),
+  };
+
+  const chunks: Buffer[] = [];
+  let size = 0;
+  const add = (path: string, length: number, mode: number, read: () => Buffer): void => {
+    if ((size += length + 4 * BLOCK + Buffer.byteLength(path)) > limits.planBytes) {
+      throw tooLarge('The plan, with the files that planning made,', limits.planBytes, 'Build large files in a task.');
+    }
+    const content = read();
+    const header = new Header({ path, mode: mode & 0o777, size: content.length, type: 'File' });
+    const block = Buffer.alloc(BLOCK);
+    if (header.encode(block)) chunks.push(new Pax({ path }).encode());
+    chunks.push(block, content, Buffer.alloc(-content.length & (BLOCK - 1)));
+  };
+  const json = Buffer.from(JSON.stringify(manifest));
+  add('plan', planFile.length, 0o600, () => planFile);
+  add(MANIFEST, json.length, 0o600, () => json);
+  for (const path of pathsOf('file')) {
+    const stats = statSync(onDisk(path));
+    add(entryName(path), stats.size, stats.mode, () => readFileSync(onDisk(path)));
+  }
+  return gzipSync(Buffer.concat([...chunks, Buffer.alloc(2 * BLOCK)]));
+}
+
+/** Reads an archive into memory, and says where each change belongs, in the order to make them. Nothing is written. */
+export function unpackPlan(archive: Buffer, area: Area): { planFile: Buffer; changes: StoredChange[]; facts: PlanFacts | undefined } {
   const entries = readEntries(archive);
   const planFile = entries.find(({ path }) => path === 'plan')?.content;
   if (!planFile) throw damaged('it holds no plan');
-  const files = entries.filter(({ path }) => path !== 'plan');
-  return { planFile, files: files.map((file) => ({ ...file, path: destination(file.path, inputs) })) };
+  const json = entries.find(({ path }) => path === MANIFEST)?.content;
+  const { facts, deleted = [], folders = [], links = {} } = json ? parseManifest(json) : {};
+  const change = (kind: Kind, path: string, target = ''): StoredChange => ({ kind, path, content: Buffer.from(target), mode: 0 });
+  // Links come last, so that nothing is written through one.
+  const changes = [
+    ...deleted.map((path) => change('deleted', path)),
+    ...folders.map((path) => change('folder', path)),
+    ...entries.filter(({ path }) => path !== 'plan' && path !== MANIFEST),
+    ...Object.entries(links).map(([path, target]) => change('link', path, target)),
+  ];
+  const checked = new Set<string>();
+  return { planFile, facts, changes: changes.map((item) => ({ ...item, path: destination(item.path, area, checked) })) };
 }
 
-function readEntries(archive: Buffer): PlanFile[] {
-  const entries: PlanFile[] = [];
+export function restoreChanges(changes: StoredChange[], area: Area): void {
+  for (const { kind, path, content, mode } of changes) {
+    if (kind === 'deleted') remove(path);
+    else if (kind === 'folder') placeFolder(path);
+    else if (kind === 'file') place(path, content, mode);
+    else placeLink(requireInside(path, area), content.toString());
+  }
+}
+
+function parseManifest(json: Buffer): Infer<typeof manifestSchema> {
+  try {
+    return manifestSchema.parse(JSON.parse(json.toString()));
+  } catch {
+    throw damaged('its manifest is not valid');
+  }
+}
+
+function readEntries(archive: Buffer): StoredChange[] {
+  const entries: StoredChange[] = [];
   const faults: string[] = [];
   const parser = new Parser({ strict: true });
   parser.on('error', () => faults.push('it is not a whole tar file'));
@@ -54,9 +166,11 @@ function readEntries(archive: Buffer): PlanFile[] {
     if (entry.type !== 'File') faults.push(`its entry ${entry.path} is not a plain file`);
     const chunks: Buffer[] = [];
     entry.on('data', (chunk) => chunks.push(chunk));
-    entry.on('end', () =>
-      entries.push({ path: entry.path, content: Buffer.concat(chunks), mode: (entry.mode ?? 0o644) & 0o777 }),
-    );
+    entry.on('end', () => {
+      const [only, second] = chunks;
+      const content = only && !second ? only : Buffer.concat(chunks);
+      entries.push({ kind: 'file', path: entry.path, content, mode: (entry.mode ?? 0o644) & 0o777 });
+    });
   });
   parser.end(inflate(archive));
   if (faults[0]) throw damaged(faults[0]);
@@ -72,18 +186,24 @@ function inflate(archive: Buffer): Buffer {
   }
 }
 
-function destination(entry: string, inputs: Inputs): string {
+/** `checked` holds the folders that are known to lie within the boundary. */
+function destination(entry: string, area: Area, checked: Set<string>): string {
   const [, levels, path] = FILE_ENTRY.exec(entry) ?? [];
-  if (!path || path.split('/').some((step) => step === '..' || step === '')) {
+  if (!path || path.split('/').some((step) => ['..', '.', ''].includes(step))) {
     throw damaged(`its entry ${entry} lies outside its folder`);
   }
-  const target = resolve(inputs.dir, '../'.repeat(Number(levels)), path);
-  // A link among the inputs could lead outside as well.
-  let existing = dirname(target);
-  while (!existsSync(existing)) existing = dirname(existing);
-  if (relative(realpathSync(boundary(inputs)), realpathSync(existing)).split('/')[0] !== '..') return target;
+  const target = resolve(area.dir, '../'.repeat(Number(levels)), path);
+  if (!checked.has(dirname(target))) checked.add(dirname(requireInside(target, area)));
+  return target;
+}
+
+/** A link among the inputs could lead outside them. */
+function requireInside(path: string, { dir, boundary }: Area): string {
+  let existing = dirname(path);
+  while (!kindOf(existing)) existing = dirname(existing);
+  if (isWithin(boundary, realPath(existing))) return path;
   throw new Failure(
-    `The saved plan's file ${'../'.repeat(Number(levels))}${path} would lie outside the inputs. ` +
+    `The saved plan's file ${relative(dir, path)} would lie outside the inputs. ` +
       'Give plan_run the same terraform_source as the plan, or plan again.',
   );
 }

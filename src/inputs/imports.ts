@@ -1,7 +1,16 @@
-import { quoted } from '../formats/hcl-literals.ts';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { atLeast, type Release } from '../engine/engine.ts';
+import { quoted, textOf, tokens } from '../formats/hcl.ts';
 import { FileFailure, readText } from '../formats/text.ts';
-import { isNull } from '../formats/yaml.ts';
-import { parseMapFile, type InputFile } from './map-file.ts';
+import { isNull, parseYamlMap } from '../formats/yaml.ts';
+import { blockAddress, type Declarations } from './declarations.ts';
+import { type InputFile, kindOf, LOCK_FILE, place } from './place.ts';
+
+const BLOCKS_FILE = 'zzz_concourse_imports.tf';
+const PROVIDERS_FILE = 'zzz_concourse_imports_override.tf';
+/** What `placeImports` may write into the root module. */
+export const IMPORT_FILES = [BLOCKS_FILE, PROVIDERS_FILE];
 
 const NAME = String.raw`[\p{ID_Start}_][\p{ID_Continue}-]*`;
 // A key in quotes may hold anything but a template, which the generated HCL would evaluate.
@@ -10,11 +19,11 @@ const STEP = String.raw`${NAME}(?:\[(?:\d+|${KEY})\])?`;
 const ADDRESS = new RegExp(String.raw`^(?:module\.${STEP}\.)*(?!(?:module|data)\.)${NAME}\.${STEP}$`, 'u');
 const LONGEST_ADDRESS = 4096;
 
-/** Addresses and their IDs, as written. A later file overrides an earlier one. */
+/** Addresses, spelt as `canonical` does, and their IDs as written. A later file overrides an earlier one. */
 export function readImports(files: InputFile[]): Map<string, string> {
   const imports = new Map<string, string>();
   for (const { path, label } of files) {
-    const entries = parseMapFile(readText(path, label), label, 'addresses to IDs, such as `aws_vpc.main: vpc-1234`.');
+    const entries = parseYamlMap(readText(path, label), label, 'addresses to IDs, such as `aws_vpc.main: vpc-1234`.');
     for (const [address, { line, value }] of entries) {
       if (address.length > LONGEST_ADDRESS || !ADDRESS.test(address)) {
         const problem = 'the key is not a resource\'s address, such as `aws_vpc.main` or `module.a.aws_vpc.b["key"]`.';
@@ -23,12 +32,51 @@ export function readImports(files: InputFile[]): Map<string, string> {
       if (value.kind !== 'scalar' || isNull(value) || value.text === '' || value.text.includes('\0')) {
         throw new FileFailure(label, line, 'the address needs an ID, as one piece of text.');
       }
-      imports.set(address, value.text);
+      imports.set(canonical(address), value.text);
     }
   }
   return imports;
 }
 
+/** One spelling for each address: that of `addressesOf`. */
+export function canonical(address: string): string {
+  return [...tokens(address)].map((token) => (token.kind === 'string' ? JSON.stringify(textOf(token)) : token.text)).join('');
+}
+
+/** An address as the engine reads it, in which a key is never a template. */
+export function inHcl(address: string): string {
+  return address.replace(/"(?:[^"\\]|\\.)*"/g, (key) => quoted(JSON.parse(key) as string));
+}
+
 export function importBlocks(imports: ReadonlyMap<string, string>): string {
-  return [...imports].map(([address, id]) => `import {\n  to = ${address}\n  id = ${quoted(id)}\n}\n`).join('\n');
+  return [...imports].map(([address, id]) => `import {\n  to = ${inHcl(address)}\n  id = ${quoted(id)}\n}\n`).join('\n');
+}
+
+/** Makes the imports a part of the next plan. Call it after `init`. */
+export function placeImports(dir: string, imports: ReadonlyMap<string, string>, declarations: Declarations, release: Release): void {
+  place(join(dir, BLOCKS_FILE), importBlocks(imports));
+  if (release.name === 'terraform' && atLeast(release, 1, 7, 0)) return;
+  const entries = impliedProviders(dir, [...imports.keys()], declarations).map(
+    ([name, source]) => `    ${name} = { source = ${quoted(source)} }\n`,
+  );
+  if (entries.length > 0) place(join(dir, PROVIDERS_FILE), `terraform {\n  required_providers {\n${entries.join('')}  }\n}\n`);
+}
+
+/**
+ * OpenTofu, and Terraform before 1.7, take an import of `acme_thing` to need the root module's provider `acme`: by
+ * default `hashicorp/acme`, which they then miss in the lock file. The import itself uses the resource's own provider,
+ * so it is enough to give each such name a provider that is installed.
+ */
+function impliedProviders(dir: string, addresses: string[], { providers }: Declarations): [name: string, source: string][] {
+  const lock = kindOf(join(dir, LOCK_FILE)) ? readFileSync(join(dir, LOCK_FILE), 'utf8') : '';
+  const locked = [...lock.matchAll(/^provider "(.+)"/gm)].map(([, source = '']) => source);
+  // The engine warns of a provider that has two names.
+  const named = [...providers.values()].flat().map((text) => `/${text.toLowerCase()}`);
+  const unnamed = locked.filter((source) => !named.some((text) => `/${source}`.endsWith(text)));
+  const names = new Set(addresses.map((address) => blockAddress(address).split('.').at(-2)?.split('_')[0] ?? ''));
+  const isDefault = (name: string): boolean =>
+    name === 'terraform' || locked.some((source) => new RegExp(`^registry\\.(terraform\\.io|opentofu\\.org)/hashicorp/${name}$`).test(source));
+  return [...names]
+    .filter((name) => !providers.has(name) && !isDefault(name))
+    .map((name) => [name, unnamed.find((source) => source.endsWith(`/${name}`)) ?? 'terraform.io/builtin/terraform']);
 }

@@ -1,58 +1,73 @@
-import { readdirSync, statSync } from 'node:fs';
-import { basename, join, resolve } from 'node:path';
+import { existsSync, readFileSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
 import type { Version } from '../concourse/version.ts';
+import { envName, slugOf } from '../config/env-name.ts';
 import type { PutSettings } from '../config/settings.ts';
 import { Failure } from '../failure.ts';
-import { commitOf } from './commit.ts';
-import { type Declarations, isConfiguration, readDeclarations } from './declarations.ts';
+import { isObject } from '../formats/json.ts';
+import { FileFailure, readText } from '../formats/text.ts';
+import { type Declarations, filesOf, readDeclarations, requireConfiguration } from './declarations.ts';
 import { readImports } from './imports.ts';
-import type { InputFile } from './map-file.ts';
-import type { VariableLayer } from './variable-layer.ts';
-import { readVariables } from './variables.ts';
-import { readVersion } from './version-file.ts';
+import { type InputFile, isWithin, kindOf, namesIn, type Override, realPath } from './place.ts';
+import { jsonLayer, type Layer, readLayer } from './var-files.ts';
 
-/** What a put reads from its inputs, all checked before anything changes. */
+/** What a put reads from its inputs, all checked before anything changes. Directories are real paths. */
 export interface Inputs {
+  /** The step's directory. */
   root: string;
+  /** The configuration's directory. */
   dir: string;
+  /** Where a plan's files are found and restored: the step's directory, if the configuration lies within it. */
+  boundary: string;
   /** Of the git repository that holds the configuration. */
   commit: string | undefined;
+  /** With the overrides in place. */
   declarations: Declarations;
-  variables: VariableLayer[];
+  /** `vars`, then each of `var_files`. */
+  variables: Layer[];
   imports: Map<string, string>;
-  overrides: { from: string; to: string }[];
+  overrides: Override[];
   /** From `plan_version_file`. */
   planVersion: Version | undefined;
 }
 
-export function readInputs(settings: PutSettings, root: string): Inputs {
+export const USE_OPENTOFU = 'Set source.engine: opentofu, which reads .tofu files from version 1.8, or rename them to .tf.';
+
+export function readInputs(settings: PutSettings, stepDir: string): Inputs {
+  const root = realPath(stepDir);
   const files = (key: string, paths: string[]): InputFile[] => paths.map((path) => findInput(root, key, path, 'file'));
-  const dir = findInput(root, 'terraform_source', settings.terraformSource, 'directory').path;
-  // An empty directory would plan the deletion of everything.
-  if (!readdirSync(dir).some(isConfiguration)) {
-    throw new Failure(
-      `terraform_source: ${settings.terraformSource} holds no .tf file. Name the directory of the root module.`,
-    );
-  }
+  const directory = (key: string, path: string): string => realPath(findInput(root, key, path, 'directory').path);
+  const dir = directory('terraform_source', settings.terraformSource);
+  const readsTofu = settings.source.engine === 'opentofu';
+  requireConfiguration(dir, settings.terraformSource, readsTofu, USE_OPENTOFU);
   if (settings.pluginDir) findInput(dir, 'plugin_dir', settings.pluginDir, 'directory');
 
+  const override = ({ path, name }: InputFile, into: string): Override => ({ from: path, to: join(into, basename(path)), name });
   const overrides = [
-    ...files('override_files', settings.overrideFiles).map(({ path }) => ({ from: path, into: dir })),
-    ...settings.moduleOverrideFiles.map(({ src, dst }) => ({
-      from: findInput(root, 'module_override_files.src', src, 'file').path,
-      into: findInput(root, 'module_override_files.dst', dst, 'directory').path,
-    })),
+    ...files('override_files', settings.overrideFiles).map((file) => override(file, dir)),
+    ...settings.moduleOverrideFiles.map(({ src, dst }) =>
+      override(findInput(root, 'module_override_files.src', src, 'file'), directory('module_override_files.dst', dst)),
+    ),
   ];
+  const declarations = readDeclarations(filesOf(dir, overrides), readsTofu);
+  const indented = settings.indentedKeys.find((key) => !declarations.variables.has(key));
+  if (indented !== undefined) {
+    throw new Failure(
+      `vars.${indented}: the configuration declares no such variable, and inside vars the key has no effect on the put. ` +
+        'Nothing was applied. Move it directly under params.',
+    );
+  }
   const versionFile = settings.operation.kind === 'applySaved' ? settings.operation.versionFile : undefined;
   return {
     planVersion: versionFile ? readVersion(findInput(root, 'plan_version_file', versionFile, 'file')) : undefined,
-    root: resolve(root),
+    root,
     dir,
-    commit: commitOf(dir, resolve(root)),
-    declarations: readDeclarations(dir),
-    variables: readVariables(settings.vars, files('var_files', settings.varFiles)),
+    boundary: isWithin(root, dir) ? root : dir,
+    commit: commitOf(dir, root),
+    declarations,
+    variables: [jsonLayer('vars', settings.vars), ...files('var_files', settings.varFiles).map(readLayer)],
     imports: readImports(files('import_files', settings.importFiles)),
-    overrides: overrides.map(({ from, into }) => ({ from, to: join(into, basename(from)) })),
+    overrides,
   };
 }
 
@@ -60,19 +75,65 @@ export function findInput(root: string, key: string, written: string, kind: 'fil
   const path = resolve(root, written);
   const label = `${key}: ${written}`;
   const found = kindOf(path);
-  if (found === kind) return { path, label };
+  if (found === kind) return { path, name: written, label };
   if (found) throw new Failure(`${label} is a ${found}. Name a ${kind}.`);
-  const present = kindOf(root) === 'directory' ? readdirSync(root).slice(0, 20).join(', ') : '';
+  const present = kindOf(root) === 'directory' ? namesIn(root).slice(0, 20).join(', ') : '';
   throw new Failure(
     `${label} does not exist (beside it: ${present || 'nothing'}). Check the path. Concourse gives a put only the ` +
       'inputs that its params name; for a path in source or behind a ((var)), list the input under inputs: on the put.',
   );
 }
 
-function kindOf(path: string): 'file' | 'directory' | undefined {
+/** The environment that a file names. Blank lines and `#` comments are passed over, except in a text to slug. */
+export function readName(path: string, label: string, slug = false): string {
+  const content = readText(path, label);
+  const [first, second] = (slug ? slugOf(content) : content)
+    .split('\n')
+    .map((text, index) => ({ name: text.replace(/(^|\s)#.*/, '').trim(), line: index + 1 }))
+    .filter(({ name }) => name !== '');
+  if (!first) throw new Failure(`${label} is empty. It must hold the environment's name.`);
+  if (second) throw new FileFailure(label, second.line, "there is a second line. Keep only the environment's name.");
+  return envName(first.name, `${label}, line ${first.line}: the name`);
+}
+
+export function readVersion({ path, label }: InputFile): Version {
+  const text = readText(path, label);
+  let version: unknown;
   try {
-    return statSync(path).isDirectory() ? 'directory' : 'file';
+    version = JSON.parse(text);
   } catch {
-    return undefined;
+    version = undefined;
+  }
+  if (isObject(version) && version.env_name && Object.values(version).every((field) => typeof field === 'string')) {
+    return version as Version;
+  }
+  throw new Failure(`${label} is not a version. Name the version.json that a get of the plan wrote.`);
+}
+
+const COMMIT = /^([\da-f]{40}|[\da-f]{64})$/;
+
+/** The commit of the git repository that holds `dir`. The search goes no higher than `root`, the step's directory. */
+export function commitOf(dir: string, root: string): string | undefined {
+  const dotGit = join(dir, '.git');
+  if (!existsSync(dotGit)) return dir === root || dir === dirname(dir) ? undefined : commitOf(dirname(dir), root);
+
+  // In a submodule or a worktree, `.git` is a file that names the real directory.
+  const gitDir = resolve(dir, /^gitdir: (.+)/.exec(contentOf(dotGit))?.[1] ?? '.git');
+  const shared = resolve(gitDir, contentOf(join(gitDir, 'commondir')));
+  const head = contentOf(join(gitDir, 'HEAD'));
+  const branch = head.replace(/^ref: /, '');
+  const packed = contentOf(join(shared, 'packed-refs'))
+    .split('\n')
+    .find((line) => line.endsWith(` ${branch}`));
+  // The last is what Concourse's git resource notes.
+  const candidates = [head, contentOf(join(shared, branch)), packed?.split(' ')[0], contentOf(join(gitDir, 'ref'))];
+  return candidates.find((text) => COMMIT.test(text ?? ''));
+}
+
+function contentOf(path: string): string {
+  try {
+    return readFileSync(path, 'utf8').trim();
+  } catch {
+    return '';
   }
 }

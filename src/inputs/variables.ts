@@ -1,88 +1,198 @@
-import { mkdtempSync, writeFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
-import { literals } from '../formats/hcl-literals.ts';
-import { parseType, type HclType } from '../formats/hcl-type.ts';
-import { toJson, type JsonObject } from '../formats/json.ts';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Variables } from '../config/settings.ts';
+import { atLeast, type Release } from '../engine/engine.ts';
+import type { CommandName, CommandVariables } from '../engine/terraform.ts';
+import { sha256 } from '../formats/digest.ts';
+import { type HclType, literals, parseType, tokens } from '../formats/hcl.ts';
+import { type JsonObject, toJson } from '../formats/json.ts';
+import { privateDir } from '../on-exit.ts';
 import type { Declarations } from './declarations.ts';
-import type { InputFile } from './map-file.ts';
-import { readLayer, type VariableLayer } from './variable-layer.ts';
-import { fromJson, fromYaml, leavesIn } from './variable-values.ts';
+import type { Assignment, Layer } from './var-files.ts';
 
-export interface WrittenVariables {
-  /** For `-var-file`, lowest precedence first. */
-  files: string[];
-  /** The ephemeral variables alone: a saved plan does not hold them, so its apply needs them again. */
-  ephemeralFiles: string[];
-  /** The strings and numbers in every value of a sensitive or ephemeral variable. */
-  secrets: string[];
+/** Everything that gives the root module's variables their values. */
+export interface Origins {
+  /** `vars` and `var_files`, the weakest first. */
+  layers: Layer[];
+  /** The files that the engine loads by itself. */
+  autoLayers: Layer[];
+  env: Variables;
 }
 
-export function jsonLayer(values: JsonObject): VariableLayer {
-  return { format: 'json', values };
+/** The plan that `plan_run` applies. `values` is absent if its JSON is. */
+export interface Planned {
+  values: JsonObject | undefined;
 }
 
-/** Reads and checks `vars` and `var_files`, lowest precedence first. Nothing is written. */
-export function readVariables(vars: JsonObject, files: InputFile[]): VariableLayer[] {
-  return [jsonLayer(vars), ...files.map(readLayer)];
-}
+/** The values of the root module's variables, and the var files that bring them to each command. */
+export class InputVariables {
+  /** What the user calls each file that the engine is given. */
+  readonly fileNames = new Map<string, string>();
+  /** The files whose line numbers are not those of the user's. */
+  readonly generatedFiles = new Set<string>();
+  /** Whether to give the values of `respelt` as release 1.0 of this resource did. */
+  asRelease1 = false;
+  readonly #written = new Map<string, string>();
+  #dir: string | undefined;
 
-export function writeVariables(
-  layers: VariableLayer[],
-  declarations: Declarations,
-  privateDir: string,
-  env: Readonly<Record<string, string>>,
-): WrittenVariables {
-  const dir = mkdtempSync(join(privateDir, 'vars-'));
-  const write = (prefix: string, chosen?: (name: string) => boolean): string[] =>
-    layers.flatMap((layer, index) => {
-      const content = render(layer, declarations, chosen);
-      if (!content) return [];
-      // Terraform's messages name the copy, so it keeps the name of an HCL original.
-      const name = layer.format === 'hcl' ? basename(layer.path).slice(-100) : 'vars.tfvars.json';
-      const path = join(dir, `${prefix}${index}-${name}`);
-      writeFileSync(path, content, { mode: 0o600 });
-      return [path];
-    });
-  return {
-    files: write(''),
-    ephemeralFiles: write('ephemeral-', (name) => declarations.variables.get(name)?.ephemeral ?? false),
-    secrets: secretsOf(layers, declarations, env),
-  };
-}
+  constructor(
+    private readonly declarations: Declarations,
+    private readonly origins: Origins,
+  ) {}
 
-/** A layer, or its chosen variables, as the content of a var file. Empty if there are none. */
-function render(layer: VariableLayer, { variables }: Declarations, chosen?: (name: string) => boolean): string {
-  if (layer.format === 'hcl') {
-    if (!chosen) return `${layer.text}\n`;
-    return layer.attributes.map(({ name, raw }) => (chosen(name) ? `${name} = ${raw}\n` : '')).join('');
+  /** The strings and numbers in every value of a variable that is, or may be, sensitive or ephemeral. */
+  secrets(): string[] {
+    const { variables, unreadable } = this.declarations;
+    const { layers, autoLayers, env } = this.origins;
+    const isSecret = (name: string): boolean =>
+      unreadable.length > 0 || variables.get(name)?.sensitive === true || this.#isEphemeral(name);
+    const inLayers = [...layers, ...autoLayers].flatMap(({ assignments }) =>
+      [...assignments].flatMap(([name, assignment]) => (isSecret(name) ? assignment.leaves() : [])),
+    );
+    const defaults = [...variables].flatMap(([name, { defaultLeaves = [] }]) => (isSecret(name) ? defaultLeaves : []));
+    const inEnv = valuesInEnv(env).flatMap(([name, text]) =>
+      isSecret(name) ? [text, ...(/^\s*[[{]/.test(text) ? literals(text) : [])] : [],
+    );
+    return [...new Set([...inLayers, ...defaults, ...inEnv])].filter(Boolean);
   }
-  const typeOf = (name: string): HclType | undefined => {
-    const declared = variables.get(name);
+
+  /** The ephemeral variables that have been given a value. */
+  ephemeralNames(): string[] {
+    const { layers, autoLayers, env } = this.origins;
+    const inEnv = new Map(valuesInEnv(env));
+    const isGiven = (name: string): boolean => {
+      const last = [...autoLayers, ...layers].findLast(({ assignments }) => assignments.has(name));
+      return last ? last.assignments.get(name)?.source() !== 'null' : inEnv.has(name);
+    };
+    return [...this.declarations.variables.keys()].filter((name) => this.#isEphemeral(name) && isGiven(name));
+  }
+
+  setsEphemeral({ assignments }: Layer): boolean {
+    return [...assignments.keys()].some((name) => this.#isEphemeral(name));
+  }
+
+  /** Of the values that a plan holds, so not of ephemeral ones. Absent if the layer has none. */
+  digestOf({ assignments }: Layer): string | undefined {
+    const kept = [...assignments].filter(([name]) => !this.#isEphemeral(name));
+    return kept.length > 0 ? sha256(toJson(kept.map(([name, value]) => [name, value.source()]))) : undefined;
+  }
+
+  /**
+   * The values in force that release 1.0 of this resource changed on their way to the engine: it gave heredocs LF line
+   * ends, and a string variable the number `1.10` of a `.tfvars.json` as written. `lines` are lines that end in CRLF.
+   */
+  respelt(): { layer: Layer; name: string; lines: string[] }[] {
+    return [...this.declarations.variables.keys()].flatMap((name) => {
+      const layer = this.origins.layers.findLast(({ assignments }) => assignments.has(name));
+      const assignment = layer?.assignments.get(name);
+      if (!layer?.native || !assignment || this.#isEphemeral(name)) return [];
+      const source = assignment.source();
+      if (layer.syntax === 'json') return source === assignment.source(this.#typeOf(name)) ? [] : [{ layer, name, lines: [] }];
+      const heredocs = [...tokens(source)].filter(({ kind, text }) => kind === 'heredoc' && text.includes('\r\n'));
+      const lines = heredocs.flatMap(({ text }) => /\n\s*(\S.*\r\n)/.exec(text)?.[1] ?? []);
+      return heredocs.length > 0 ? [{ layer, name, lines }] : [];
+    });
+  }
+
+  /** What one command gets. */
+  of(command: CommandName, release: Release, planned?: Planned): CommandVariables {
+    const { variables, unreadable } = this.declarations;
+    const isTofu = release.name === 'opentofu';
+    const all = (): string[] => this.origins.layers.flatMap((layer) => this.#whole(layer));
+    const ephemeral = (): string[] =>
+      this.origins.layers.flatMap((layer) => this.#part(layer, (name) => this.#isEphemeral(name)));
+    const asPlanned = (values: JsonObject, chosen: (name: string) => boolean): string[] => {
+      const kept = Object.entries(values).filter(([name]) => chosen(name) && !this.#isEphemeral(name));
+      const content = toJson(Object.fromEntries(kept), 1);
+      return [...(kept.length > 0 ? [this.#write(content, 'json', "the plan's variables", false)] : []), ...ephemeral()];
+    };
+
+    if (command === 'plan' || command === 'import') return { files: all() };
+    if (command !== 'apply') {
+      // These releases evaluate variables in a module's source, so they need them to load the configuration.
+      if (!atLeast(release, 1, isTofu ? 8 : 15, 0)) return { files: [] };
+      return { files: planned?.values ? asPlanned(planned.values, () => true) : all() };
+    }
+
+    // A plan holds its variables, and the engine objects to other values.
+    const inherits = (name: string): boolean => !planned || this.#isEphemeral(name);
+    if (!atLeast(release, 1, isTofu ? 11 : 10, 0)) return { files: [], inherits };
+    // It needs ephemeral ones again. And it reads terraform.tfvars again, which OpenTofu, and Terraform before 1.10.2,
+    // hold against the plan unless the files that overrode it do so again.
+    const comparesAuto = isTofu || !atLeast(release, 1, 10, 2);
+    const isNeeded = (name: string): boolean =>
+      variables.get(name)?.const === true ||
+      (comparesAuto && this.origins.autoLayers.some(({ assignments }) => assignments.has(name)));
+    if (planned?.values) return { files: asPlanned(planned.values, isNeeded), inherits };
+    const names = [...variables.keys()];
+    const needsAll = names.some(isNeeded) || (!planned && (isTofu || unreadable.length > 0 || names.some((name) => this.#isEphemeral(name))));
+    return { files: needsAll ? all() : ephemeral(), inherits };
+  }
+
+  #whole(layer: Layer): string[] {
+    const { native, syntax, name } = layer;
+    if (!native || (this.asRelease1 && this.respelt().some((value) => value.layer === layer))) {
+      return this.#part(layer, () => true);
+    }
+    if ('text' in native) return [this.#write(native.text, syntax, name, true)];
+    this.fileNames.set(native.path, name);
+    return [native.path];
+  }
+
+  /** A file with the chosen variables of a layer, if it has any. */
+  #part({ name, syntax, assignments, native }: Layer, chosen: (name: string) => boolean): string[] {
+    const entries = [...assignments].filter(([variable]) => chosen(variable));
+    if (entries.length === 0) return [];
+    if (syntax === 'hcl') {
+      const text = entries.map(([variable, value]) => `${variable} = ${value.source()}\n`).join('');
+      return [this.#write(this.asRelease1 ? text.replaceAll('\r\n', '\n') : text, syntax, name, false)];
+    }
+    // Each variable stands on the line that it has in the user's YAML, which the engine's messages then name.
+    const lineOf = ([, { line }]: [string, Assignment]): number | undefined => line;
+    let line = 1;
+    const members = entries
+      .sort((a, b) => (lineOf(a) ?? 0) - (lineOf(b) ?? 0))
+      .map(([variable, value]) => {
+        const gap = (value.line ?? line + 1) - line;
+        line += gap;
+        const type = native && !this.asRelease1 ? undefined : this.#typeOf(variable);
+        return `${'\n'.repeat(gap)}${toJson(variable)}: ${value.source(type)}`;
+      });
+    return [this.#write(`{${members.join(',')}\n}`, syntax, name, entries.every(lineOf))];
+  }
+
+  #write(content: string, syntax: Layer['syntax'], name: string, keepsLines: boolean): string {
+    const id = sha256(`${name}\n${content}`);
+    let path = this.#written.get(id);
+    if (path) return path;
+    path = join((this.#dir ??= privateDir()), `${this.#written.size}.tfvars${syntax === 'json' ? '.json' : ''}`);
+    writeFileSync(path, content, { mode: 0o600 });
+    this.#written.set(id, path);
+    this.fileNames.set(path, name);
+    if (!keepsLines) this.generatedFiles.add(path);
+    return path;
+  }
+
+  #isEphemeral(name: string): boolean {
+    return this.declarations.variables.get(name)?.ephemeral ?? false;
+  }
+
+  #typeOf(name: string): HclType | undefined {
+    const declared = this.declarations.variables.get(name);
     return parseType(declared?.type ?? (declared?.defaultsToBool ? 'bool' : ''));
-  };
-  const isChosen = ([name]: [string, unknown]): boolean => chosen?.(name) ?? true;
-  const values =
-    layer.format === 'json'
-      ? Object.entries(layer.values)
-          .filter(isChosen)
-          .map(([name, value]) => [name, fromJson(value, typeOf(name))])
-      : [...layer.entries].filter(isChosen).map(([name, { value }]) => [name, fromYaml(value, typeOf(name))]);
-  // One value a line, since Terraform quotes the whole line of a value that it refuses.
-  return values.length > 0 ? toJson(Object.fromEntries(values), 1) : '';
+  }
 }
 
-function secretsOf(
-  layers: VariableLayer[],
-  declarations: Declarations,
-  env: Readonly<Record<string, string>>,
-): string[] {
-  const hidden = new Map([...declarations.variables].filter(([, { sensitive, ephemeral }]) => sensitive || ephemeral));
-  const inLayers = [...layers, ...(declarations.autoLayers ?? [])].flatMap((layer) =>
-    leavesIn(layer, (name) => hidden.has(name)),
-  );
-  const elsewhere = [...hidden].flatMap(([name, { defaultLeaves = [] }]) => {
-    const text = env[`TF_VAR_${name}`] ?? '';
-    return [...defaultLeaves, text, ...(/^\s*[[{]/.test(text) ? literals(text) : [])];
+const VAR_FLAG = /(?:^|\s)--?var[=\s]+(?:'([\w-]+)=([^']*)'|"([\w-]+)=([^"]*)"|([\w-]+)=(?:'([^']*)'|"([^"]*)"|(\S*)))/g;
+
+/** `TF_VAR_name`, and `-var name=value` in `TF_CLI_ARGS`. */
+function valuesInEnv(env: Variables): [name: string, text: string][] {
+  return Object.entries(env).flatMap(([key, text]): [string, string][] => {
+    if (key.startsWith('TF_VAR_')) return [[key.slice('TF_VAR_'.length), text]];
+    if (!key.startsWith('TF_CLI_ARGS')) return [];
+    return [...text.matchAll(VAR_FLAG)].map(([, ...groups]) => {
+      const [name = '', value = ''] = groups.filter(Boolean);
+      return [name, value];
+    });
   });
-  return [...new Set([...inLayers, ...elsewhere])].filter(Boolean);
 }

@@ -1,23 +1,26 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import type { Version } from '../../concourse/version.ts';
 import { initialisedBackend } from '../../engine/binding.ts';
 import { withBackend } from '../../engine/plan-file.ts';
 import { Failure } from '../../failure.ts';
 import { sha256 } from '../../formats/digest.ts';
-import { parseJson } from '../../formats/json.ts';
+import { type Json, type JsonObject, jsonMembers, parseJson } from '../../formats/json.ts';
 import { archiveFile, planJsonFile } from '../../history/files.ts';
 import type { Entry, Index } from '../../history/history-index.ts';
 import { pendingPlan } from '../../history/links.ts';
 import { choosePlan, PLAN_AGAIN, requirePlanVersion } from '../../history/saved-plan.ts';
 import { entryOf } from '../../history/versions.ts';
-import { packPlan, type PlanFile, unpackPlan } from '../../inputs/archive.ts';
-import { changedSince, type Fingerprint, fingerprint } from '../../inputs/fingerprint.ts';
-import { watchFiles } from '../../inputs/made-files.ts';
-import { place } from '../../inputs/place.ts';
-import { LOCK_FILE, placeOverrides } from '../../inputs/prepare.ts';
+import { type Change, packPlan, type PlanFacts, restoreChanges, type StoredChange, unpackPlan, watchFiles } from '../../inputs/archive.ts';
+import { filesOf } from '../../inputs/declarations.ts';
+import { changedSince, compareModules, type Fingerprint, fingerprint, fingerprintModules } from '../../inputs/fingerprint.ts';
+import type { Inputs } from '../../inputs/inputs.ts';
+import { isWithin, kindOf, LOCK_FILE, placeOverrides } from '../../inputs/place.ts';
+import { type Layer, layerIfReadable, readAutoLayers } from '../../inputs/var-files.ts';
+import type { InputVariables } from '../../inputs/variables.ts';
 import { limits } from '../../limits.ts';
+import { warn } from '../../log/log.ts';
 import type { Summary } from '../../review/summary.ts';
 import type { Environment, OldPlan, State } from '../../stores/backend.ts';
 import type { StoredReview } from './plan.ts';
@@ -25,36 +28,61 @@ import type { Configuration } from './prepare.ts';
 import type { PackedPlan } from './record.ts';
 import type { Run } from './run.ts';
 
+const LISTED = 10;
+
 export interface SavedPlan {
   /** For messages. */
   name: string;
   planFile: Buffer;
-  files: PlanFile[];
+  changes: StoredChange[];
   /** The old resource's plans have none of these. */
   id?: string;
   configuration?: Fingerprint;
   review?: StoredReview;
+  /** Nor do the plans of release 1.0 have these. */
+  facts?: PlanFacts;
 }
 
 /** Call this between init and planning, and its result after: it packs the plan with the files that planning made. */
 export function watchPlanning(
-  { inputs, terraform, binding }: Configuration,
+  configuration: Configuration,
   speculative: boolean,
 ): Promise<(state: State | undefined) => Promise<PackedPlan>> {
-  const configuration = fingerprint(inputs.dir);
-  const madeFiles = speculative ? undefined : watchFiles(inputs);
+  const { inputs, terraform, binding } = configuration;
+  const changes = speculative ? undefined : watchFiles(inputs);
   return Promise.resolve((state) => {
     const original = readFileSync(terraform.planFile);
     const planFile = withBackend(original, { ...binding, config: {} }) ?? original;
-    const placed = [join(inputs.dir, LOCK_FILE), ...inputs.overrides.map(({ to }) => to)].filter((file) =>
-      existsSync(file),
-    );
     return Promise.resolve({
       checksum: sha256(planFile),
-      basis: { state: state?.digest, configuration },
-      archive: madeFiles && packPlan(planFile, [...placed, ...madeFiles()], inputs.dir),
+      basis: { state: state?.digest, configuration: fingerprint(inputs.dir) },
+      archive: changes && pack(planFile, changes(), inputs, configuration.variables()),
     });
   });
+}
+
+function pack(planFile: Buffer, made: Change[], inputs: Inputs, variables: InputVariables): Buffer {
+  const varFiles = varFilesOf(inputs);
+  const facts = {
+    ephemeral: variables.ephemeralNames(),
+    varFiles: Object.fromEntries(varFiles.map((layer) => [layer.name, variables.digestOf(layer) ?? ''])),
+    modules: fingerprintModules(inputs, uncompared(inputs, made)),
+  };
+  // An override may be a var file, and an ephemeral value is never stored.
+  const withheld = varFiles.filter((layer) => variables.setsEphemeral(layer)).map(({ name }) => join(inputs.dir, name));
+  const placed = [join(inputs.dir, LOCK_FILE), ...inputs.overrides.map(({ to }) => to)]
+    .filter((path) => kindOf(path) && !withheld.includes(path))
+    .map((path): Change => ({ path, kind: 'file' }));
+  return packPlan(planFile, [...placed, ...made], facts, inputs);
+}
+
+function varFilesOf({ variables, dir }: Inputs): Layer[] {
+  return [...variables.slice(1), ...readAutoLayers(filesOf(dir))];
+}
+
+/** What travels with the plan, and var files, which are compared by their values. */
+function uncompared({ variables, root }: Inputs, changes: Change[]): Set<string> {
+  return new Set([...changes.map(({ path }) => path), ...variables.map(({ name }) => resolve(root, name))]);
 }
 
 /** The label of the engine that made the plan which `plan_run` is about to ask for, if that plan is still pending. */
@@ -104,7 +132,7 @@ export async function loadPlan(
       `${name} was made by ${record.engine}, and ${engine.release.label} cannot apply it. ${PLAN_AGAIN}`,
     );
   }
-  const { planFile, files } = unpackPlan(archive, inputs);
+  const { planFile, changes, facts } = unpackPlan(archive, inputs);
   if (sha256(planFile) !== plan.checksum) {
     throw new Failure(`${name} is damaged: its archive holds a plan with another checksum. ${PLAN_AGAIN}`);
   }
@@ -113,7 +141,7 @@ export async function loadPlan(
     planText: record.planText,
     planJson: gunzipSync(planJsonGz, { maxOutputLength: limits.planBytes }).toString() || undefined,
   };
-  return { name, planFile, files, review, id: plan.id, configuration: record.basis?.configuration };
+  return { name, planFile, changes, facts, review, id: plan.id, configuration: record.basis?.configuration };
 }
 
 /** Initialises the configuration as it was planned, and puts the plan file in place. Gives the state after init. */
@@ -124,20 +152,25 @@ export async function restorePlan(
   found: State | undefined,
 ): Promise<State | undefined> {
   const { inputs } = configuration;
-  // Files that planning wrote into a downloaded module have to wait until init has downloaded it again.
-  const inModules = ({ path }: PlanFile): boolean => path.startsWith(join(inputs.dir, '.terraform/'));
-  const restore = (files: PlanFile[]): void => files.forEach(({ path, content, mode }) => place(path, content, mode));
-  restore(saved.files.filter((file) => !inModules(file)));
-  placeOverrides(inputs);
-  const changed = saved.configuration ? changedSince(inputs.dir, saved.configuration) : [];
-  if (changed.length > 0) {
+  const { name, changes, facts } = saved;
+  // What planning wrote into a downloaded module has to wait until init has downloaded it again.
+  const inModules = ({ path }: Change): boolean => isWithin(join(inputs.dir, '.terraform'), path);
+  restoreChanges(changes.filter((change) => !inModules(change)), inputs);
+  placeOverrides(inputs.overrides);
+  if (saved.configuration) requireSameConfiguration(name, changedSince(inputs.dir, saved.configuration));
+  const variables = configuration.variables(found);
+  const given = variables.ephemeralNames();
+  const missing = facts?.ephemeral.filter((variable) => !given.includes(variable)) ?? [];
+  if (missing.length > 0) {
     throw new Failure(
-      `${saved.name} was made from another configuration. These files differ: ${changed.slice(0, 10).join(', ')}. ` +
-        `Get the configuration with passed: from the job that planned. Or: ${PLAN_AGAIN}`,
+      `${name} was given a value for the ephemeral ${missing.length > 1 ? 'variables' : 'variable'} ${missing.join(', ')}, ` +
+        'which no plan stores. Give it to the put with plan_run too, in vars, var_files or env. Nothing was applied.',
     );
   }
-  const state = await configuration.init(run, found);
-  restore(saved.files.filter(inModules));
+
+  const state = await configuration.init(run, found, false, { values: plannedValues(saved.review?.planJson) });
+  restoreChanges(changes.filter(inModules), inputs);
+  if (facts) compareFiles(saved, facts, inputs, variables);
 
   const { terraform, binding } = configuration;
   const planFile = withBackend(saved.planFile, { ...binding, config: initialisedBackend(inputs.dir) ?? {} });
@@ -150,6 +183,48 @@ export async function restorePlan(
   return state;
 }
 
+function plannedValues(planJson: string | undefined): JsonObject | undefined {
+  if (planJson === undefined) return undefined;
+  const member = jsonMembers(Buffer.from(planJson)).members.get('variables');
+  const variables = parseJson(member?.toString() ?? '{}') as Record<string, { value?: Json }>;
+  return Object.fromEntries(Object.entries(variables).map(([name, { value = null }]) => [name, value]));
+}
+
+/** Refuses other code than the plan's, and warns of other files. */
+function compareFiles({ name, changes }: SavedPlan, facts: PlanFacts, inputs: Inputs, variables: InputVariables): void {
+  const { configuration, downloaded, others } = compareModules(inputs, facts.modules, uncompared(inputs, changes));
+  requireSameConfiguration(name, configuration);
+  if (downloaded.length > 0) {
+    throw new Failure(
+      `${name} was made with other content of a downloaded module, whose branch or version has moved since. These ` +
+        `files differ: ${listed(downloaded)}. Pin the module with ?ref= or version. ${PLAN_AGAIN}`,
+    );
+  }
+  if (others.length > 0) {
+    warn(`These files differ from the plan's: ${listed(others)}. The planned values hold, but whatever reads a file during the apply, such as a provisioner, gets today's.`);
+  }
+
+  // A var file of the plan may lie among the inputs although this put does not name it.
+  const unnamed = Object.keys(facts.varFiles).flatMap((file) => layerIfReadable(resolve(inputs.root, file), file));
+  const planned = new Set(['', ...Object.values(facts.varFiles)]);
+  const differing = [...varFilesOf(inputs), ...unnamed].filter((layer) => !planned.has(variables.digestOf(layer) ?? ''));
+  if (differing.length > 0) {
+    warn(`These var files differ from the plan's: ${listed([...new Set(differing.map((layer) => layer.name))])}. The planned values are applied. To apply today's, plan again.`);
+  }
+}
+
+function requireSameConfiguration(planName: string, differing: string[]): void {
+  if (differing.length === 0) return;
+  throw new Failure(
+    `${planName} was made from another configuration. These files differ: ${listed(differing)}. ` +
+      `Get the configuration with passed: from the job that planned. Or: ${PLAN_AGAIN}`,
+  );
+}
+
+function listed(files: string[]): string {
+  return files.slice(0, LISTED).join(', ') + (files.length > LISTED ? ` and ${files.length - LISTED} more` : '');
+}
+
 export function stale(planName: string): Failure {
   return new Failure(`${planName} is stale: the state has changed since it was made. ${PLAN_AGAIN}`);
 }
@@ -159,5 +234,5 @@ function fromOld({ environment, index }: Run, { planFile }: OldPlan, destroy: bo
   const later = pendingPlan(index);
   if (later) throw new Failure(`${name} was superseded by plan ${later.revision}. ${PLAN_AGAIN}`);
   if (destroy) throw new Failure(`${name} is not a destroy plan. Plan again with plan_only and action: destroy.`);
-  return { name, planFile, files: [] };
+  return { name, planFile, changes: [] };
 }

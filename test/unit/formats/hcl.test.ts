@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { literals, quoted } from '../../../src/formats/hcl-literals.ts';
-import { outline } from '../../../src/formats/hcl.ts';
+import { literals, outline, quoted } from '../../../src/formats/hcl.ts';
 
 const run = { seed: 7, numRuns: 1000 };
 

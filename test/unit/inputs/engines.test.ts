@@ -52,7 +52,7 @@ describe.each(['terraform', 'opentofu', 'terraform-0.12'])('%s', (engine) => {
     const { dir, files } = written(
       {
         'a.yml': all.map(([, text], n) => `v${n}: ${text}\n`).join(''),
-        'b.tfvars.json': `\ufeff{"${json}": 1.10}`,
+        'b.json': `\ufeff{"${json}": 1.10}`,
         'c.tfvars': Buffer.from(`${hcl} = <<E\r\nhcl\r\nE`, 'utf16le'),
       },
       { module: { 'main.tf': module }, vars: { v0: 'overridden', undeclared: 1 } },

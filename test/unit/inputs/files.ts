@@ -1,18 +1,35 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseJson } from '../../../src/formats/json.ts';
-import { readDeclarations } from '../../../src/inputs/declarations.ts';
-import { readVariables, writeVariables } from '../../../src/inputs/variables.ts';
+import { filesOf, readDeclarations } from '../../../src/inputs/declarations.ts';
+import { jsonLayer, readAutoLayers, readLayer } from '../../../src/inputs/var-files.ts';
+import { InputVariables } from '../../../src/inputs/variables.ts';
 import { scratchDir } from '../../support/scratch.ts';
+
+export const release = (name, ...version) => ({ name, version, label: `${name} ${version.join('.')}` });
+const terraform = release('terraform', 1, 15, 5);
 
 export function inputFiles(files) {
   const dir = scratchDir('inputs', files);
-  return Object.keys(files).map((name) => ({ path: join(dir, name), label: name }));
+  return Object.keys(files).map((name) => ({ path: join(dir, name), name, label: name }));
 }
 
 export function written(files, { module = {}, vars = {}, env = {} } = {}) {
   const dir = scratchDir('module', module);
-  return { dir, ...writeVariables(readVariables(vars, inputFiles(files)), readDeclarations(dir), scratchDir(), env) };
+  const given = inputFiles(files);
+  const variables = new InputVariables(readDeclarations(filesOf(dir), false), {
+    layers: [jsonLayer('vars', vars), ...given.map(readLayer)],
+    autoLayers: readAutoLayers(filesOf(dir)),
+    env,
+  });
+  return {
+    dir,
+    given,
+    variables,
+    files: variables.of('plan', terraform).files,
+    ephemeralFiles: variables.of('apply', terraform, { values: {} }).files,
+    secrets: variables.secrets(),
+  };
 }
 
 /** What Terraform is handed for one YAML or JSON var file. */

@@ -4,7 +4,7 @@ import { expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { Failure } from '../../../src/failure.ts';
 import { captureLog } from '../config/requests.ts';
-import { valuesOf, written } from './files.ts';
+import { release, valuesOf, written } from './files.ts';
 
 const log = captureLog();
 const run = { seed: 42, numRuns: 300 };
@@ -51,6 +51,8 @@ it.each([
   ['v.tfvars', 'a = 1\nb = "hunter2\n', /line 2: .*name = value/],
   ['v.tfvars', 'a = 1\nb: hunter2\n', /line 2: .*name = value/],
   ['v.tfvars', 'a = 1\na = "hunter2"\n', /line 2: .*second time/],
+  ['v.tfvars', '{"a": "hunter2"}', /line 1: this is JSON.*\.tfvars\.json/],
+  ['v.tfvars', Buffer.from('a = 1\rb = "hunter2\xe9"', 'latin1'), /line 2: .*UTF-8/],
 ])('names the file and the line, and quotes nothing (%#)', (name, text, message) => {
   expect(() => valuesOf(text, name)).toThrow(message);
   expect(() => valuesOf(text, name)).toThrow(new RegExp(`^${name}, (?![^]*hunter2)`));
@@ -71,10 +73,50 @@ it('lists the secrets from every origin, and sets the ephemeral variables apart'
   );
   expect(secrets.sort()).toEqual(['0123', '["env"]', 'auto', 'default', 'env', 'hcl\n', 'vars', 'yaml']);
   expect(ephemeralFiles.map((path) => readFileSync(path, 'utf8'))).toEqual([
-    '{\n "token": "vars"\n}',
+    '{\n"token": "vars"\n}',
     'token = <<E\nhcl\nE\n',
   ]);
   expect([...files, ...ephemeralFiles].map((path) => statSync(path).mode & 0o777)).toEqual(Array(5).fill(0o600));
+});
+
+it.each([
+  ['a.tfvars', 'a = <<E\r\nx\r\nE\r\n'],
+  ['a.tfvars', Buffer.from('# caf\xe9\na = 1', 'latin1')],
+  ['a.tfvars', '\ufeffa = 1\n'],
+  ['prod.vars', 'a = "b: c"\n'],
+  ['a.tfvars.json', '{"a": 1.10}'],
+])("hands the engine the user's own %s (%#)", (name, content) => {
+  const { files, given, variables } = written({ [name]: content });
+  expect(files).toEqual([given[0].path]);
+  expect(variables.fileNames.get(files[0])).toBe(name);
+});
+
+it('keeps each variable of a YAML file on its line', () => {
+  const { files, variables } = written({ 'v.yml': '# one\nb:\n  - 1\n  - 2\n\na: x\n' }, { vars: { c: 1 } });
+  expect(readFileSync(files[1], 'utf8').split('\n')).toEqual(['{', '"b": [1,2],', '', '', '', '"a": "x"', '}']);
+  expect([...variables.generatedFiles]).toEqual([files[0]]);
+});
+
+it('takes every value for a secret if a declaration cannot be read', () => {
+  const module = { 'main.tf': 'variable "a" {}', 'x.tf.json': '{"variable": ' };
+  const env = { TF_VAR_b: 'env', TF_CLI_ARGS_plan: `-var c=flag -var='d=two words' -lock=false` };
+  expect(written({ 'v.yml': 'a: yaml' }, { module, env }).secrets).toEqual(['yaml', 'env', 'flag', 'two words']);
+});
+
+it.each([
+  // The number of var files for init, show, a direct apply and the apply of a saved plan.
+  [release('terraform', 1, 9, 8), [0, 0, 0, 0]],
+  [release('terraform', 1, 10, 0), [0, 0, 2, 1]],
+  [release('terraform', 1, 14, 0), [0, 0, 0, 0]],
+  [release('terraform', 1, 15, 0), [2, 2, 0, 0]],
+  [release('opentofu', 1, 7, 0), [0, 0, 0, 0]],
+  [release('opentofu', 1, 10, 0), [2, 2, 0, 0]],
+  [release('opentofu', 1, 11, 0), [2, 2, 2, 1]],
+])('gives each command of $label only the flags that it takes', (engine, counts) => {
+  const module = { 'main.tf': 'variable "a" {}', 'terraform.tfvars': 'a = 1' };
+  const { variables } = written({ 'v.yml': 'a: 2' }, { module, vars: { a: 3 } });
+  const commands = [['init'], ['show'], ['apply'], ['apply', { values: { a: 2 } }]];
+  expect(commands.map(([name, planned]) => variables.of(name, engine, planned).files.length)).toEqual(counts);
 });
 
 it('gives the same values however a file is saved', () => {

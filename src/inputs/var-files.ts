@@ -1,0 +1,160 @@
+import { LosslessNumber } from 'lossless-json';
+import { type HclType, literals, outline, typeWithin } from '../formats/hcl.ts';
+import { isObject, type Json, type JsonObject, leaves, parseWrittenJson, toJson } from '../formats/json.ts';
+import { decodeText, encodingOf, FileFailure, lineAt, readBytes, withoutDebris } from '../formats/text.ts';
+import { booleanOf, isNull, parseYamlMap, type YamlNode } from '../formats/yaml.ts';
+import { limits } from '../limits.ts';
+import { type InputFile, onDisk } from './place.ts';
+
+/** One variable's value, as written. */
+export interface Assignment {
+  line?: number;
+  /** In its layer's syntax. What YAML and JSON mean depends on the variable's type. */
+  source(type?: HclType): string;
+  /** Its strings and numbers. */
+  leaves(): string[];
+}
+
+/** The values from one origin. */
+export interface Layer {
+  /** What the user calls it. */
+  name: string;
+  syntax: 'hcl' | 'json';
+  assignments: Map<string, Assignment>;
+  /** A file in one of the engine's own formats: the user's, or its text where the engine would refuse its encoding. */
+  native?: { path: string } | { text: string };
+}
+
+const AUTO_VAR_FILE = /(^terraform|\.auto)\.tfvars(\.json)?$/;
+
+// The numbers that Terraform, with its 512 bits, spells the same way again.
+const CANONICAL_NUMBER = /^(0|-?[1-9]\d{0,69}|-?(0|[1-9]\d{0,69})\.\d{0,69}[1-9])$/;
+
+export function isAutoVarFile(name: string): boolean {
+  return AUTO_VAR_FILE.test(name);
+}
+
+/** The var files that the engine loads by itself, from `filesOf`. A fault in one is the engine's to report. */
+export function readAutoLayers(files: Map<string, string>): Layer[] {
+  return [...files].flatMap(([name, path]) => (isAutoVarFile(name) ? layerIfReadable(path, name) : []));
+}
+
+export function layerIfReadable(path: string, name: string): Layer[] {
+  try {
+    return [readLayer({ path, name, label: name })];
+  } catch {
+    return [];
+  }
+}
+
+export function readLayer(file: InputFile): Layer {
+  const { path, name, label } = file;
+  const bytes = readBytes(onDisk(path), label);
+  if (/\.tfvars$/i.test(name) || (!/\.(ya?ml|json)$/i.test(name) && looksLikeHcl(bytes))) return hclLayer(bytes, file);
+
+  const text = decodeText(bytes, label);
+  const values = strictJson(text);
+  if (values) {
+    if (!name.endsWith('.tfvars.json')) return jsonLayer(name, values);
+    return { ...jsonLayer(name, values), native: bytes.toString() === text ? { path } : { text } };
+  }
+  const entries = parseYamlMap(text, label, 'names to values, written `name: value`. For `name = value`, end its name with `.tfvars`.');
+  const assignments = [...entries].map(([variable, { line, value }]): [string, Assignment] => [
+    variable,
+    { line, source: (type) => toJson(fromYaml(value, type)), leaves: () => leaves(fromYaml(value, undefined)) },
+  ]);
+  return { name, syntax: 'json', assignments: new Map(assignments) };
+}
+
+export function jsonLayer(name: string, values: JsonObject): Layer {
+  const assignments = Object.entries(values).map(([variable, value]): [string, Assignment] => [
+    variable,
+    // One value a line, since Terraform quotes the whole line of a value that it refuses.
+    { source: (type) => toJson(fromJson(value, type), 1), leaves: () => leaves(value) },
+  ]);
+  return { name, syntax: 'json', assignments: new Map(assignments) };
+}
+
+/** The engine takes a var file of any name for HCL. */
+function looksLikeHcl(bytes: Buffer): boolean {
+  const { attributes, fault } = outline(new TextDecoder(encodingOf(bytes)).decode(bytes));
+  return attributes.length > 0 && fault === undefined;
+}
+
+/** The engine reads the user's own bytes, CRLF and all, unless it would refuse how they are saved. */
+function hclLayer(bytes: Buffer, { path, name, label }: InputFile): Layer {
+  const isUtf8 = encodingOf(bytes) === 'utf-8';
+  const saved = isUtf8 ? new TextDecoder().decode(bytes) : decodeText(bytes, label);
+  const text = withoutDebris(saved);
+  const { attributes, blocks, fault } = outline(text);
+
+  // The engine would report these too, but only once the workspace exists, and it quotes the line.
+  const failure = (offset: number, problem: string): FileFailure => new FileFailure(label, lineAt(text, offset), problem);
+  const stray = fault ?? blocks[0]?.start;
+  if (stray !== undefined) {
+    const problem = /^\s*\{/.test(text)
+      ? 'this is JSON, and a `.tfvars` file is HCL. End its name with `.tfvars.json`.'
+      : 'a `.tfvars` file holds only `name = value`. Close each quote and bracket, and end the line after `<<EOT`.';
+    throw failure(stray, problem);
+  }
+  const assignments = new Map<string, Assignment>();
+  for (const { name: variable, raw, start } of attributes) {
+    if (assignments.has(variable)) throw failure(start, 'this variable is set a second time. Remove one.');
+    assignments.set(variable, { source: () => raw, leaves: () => literals(raw) });
+  }
+  // A heredoc's last line needs its line end.
+  const isWhole = text.endsWith('\n') || !text.includes('<<');
+  if (isUtf8 && text === saved && isWhole) return { name, syntax: 'hcl', assignments, native: { path } };
+  // A copy must not turn bytes that the engine would refuse in a value into U+FFFD.
+  const broken = attributes.find(({ raw }) => literals(raw).some((value) => value.includes('\ufffd')));
+  if (broken) decodeText(bytes, label);
+  return { name, syntax: 'hcl', assignments, native: { text: `${text}\n` } };
+}
+
+/** In JSON, unlike YAML, `1.10` is a number beyond doubt. Any fault is left to the YAML reader, which names the line. */
+function strictJson(text: string): JsonObject | undefined {
+  try {
+    const value = parseWrittenJson(text);
+    return isObject(value) && fits(value, limits.nesting) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function fits(value: Json, levels: number): boolean {
+  if (!isObject(value) && !Array.isArray(value)) return true;
+  return levels > 0 && Object.values(value).every((item) => fits(item, levels - 1));
+}
+
+function fromYaml(node: YamlNode, type: HclType | undefined): Json {
+  if (node.kind === 'list') return node.items.map((item, index) => fromYaml(item, typeWithin(type, index)));
+  if (node.kind === 'map') {
+    return Object.fromEntries(
+      [...node.entries].map(([key, { value }]) => [key, fromYaml(value, typeWithin(type, key))]),
+    );
+  }
+  if (isNull(node)) return null;
+  return node.plain ? fromPlain(node.text, type?.name) : node.text;
+}
+
+/** Unquoted text stays text, unless nothing is lost by that or the declared type asks for more. */
+function fromPlain(text: string, type: string | undefined): Json {
+  if (type === 'string') return text;
+  if (type === 'bool' || /^(true|false)$/i.test(text)) return booleanOf(text) ?? text;
+  if (CANONICAL_NUMBER.test(text)) return parseWrittenJson(text);
+  if (type !== 'number') return text;
+  // Terraform converts decimal text itself, but not YAML's `1_000` and `0x1F`.
+  const digits = text.replaceAll('_', '');
+  return /^(0x[\da-f]+|0o[0-7]+|0b[01]+)$/i.test(digits) ? BigInt(digits).toString() : digits;
+}
+
+/** Terraform would respell the number `1.10` on its way into a string. */
+function fromJson(value: Json, type: HclType | undefined): Json {
+  if (!type) return value;
+  if (Array.isArray(value)) return value.map((item, index) => fromJson(item, typeWithin(type, index)));
+  if (isObject(value)) {
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, fromJson(item, typeWithin(type, key))]));
+  }
+  return value instanceof LosslessNumber && type.name === 'string' ? value.toString() : value;
+}
+
