@@ -1,5 +1,4 @@
-import type { Entry, Index, KnownState } from './history-index.ts';
-import { isApplied, pendingPlan } from './links.ts';
+import { type Entry, type Index, type KnownState, type Mark, type Origin, placeOf, seriesOf } from './history-index.ts';
 
 export type NewEntry = Omit<Entry, 'revision'>;
 export type StateLeft = Omit<KnownState, 'by'>;
@@ -8,34 +7,88 @@ export interface Outcome {
   entry: NewEntry;
   /** What the run left, if it wrote state; `gone` after the workspace was deleted. */
   state?: StateLeft | 'gone';
-  /** The ID of the saved plan that it ran. */
-  plan?: string;
-  /** The index's count when the run began. */
+  /** The index's count when the run began to apply. */
   since: number;
 }
 
+/** The entry that stands for this one: itself, or the same apply as another put has recorded it. */
+export function recorded(index: Index, { id, draft = id }: NewEntry): Entry | undefined {
+  return index.entries.find((other) => (other.draft ?? other.id) === draft);
+}
+
 /** Gives an outcome the next revision. Doing so twice changes nothing: the reply to a write may have been lost. */
-export function append(index: Index, { entry, state, plan, since }: Outcome): Index {
-  if (index.entries.some(({ id }) => id === entry.id)) return index;
+export function append(index: Index, outcome: Outcome): Index {
+  const { entry, state } = outcome;
+  const twin = recorded(index, entry);
+  if (twin) return entry.draft || twin.id === entry.id ? index : correct(index, twin, outcome);
+
+  const series = seriesOf(entry);
   const count = index.count + 1;
-  const entries = index.entries.map((other) => (other.id === plan ? { ...other, appliedBy: entry.id } : other));
+  const versions = index.versions + (series === 'applies' || series === 'plans' ? 1 : 0);
+  const added: Entry = { ...entry, revision: `${count}-${entry.id.slice(0, 6)}` };
+  if (series === 'plans') added.nth = versions;
 
-  // Between reading its state and recording it, a run can be overtaken. Versions keep the order of their states.
-  const overtaker = entries.findIndex((other) => {
-    if (typeof state !== 'object' || parseInt(other.revision) <= since) return false;
-    return other.lineage === state.lineage && Number(other.serial) > Number(state.serial);
-  });
-  const added = { ...entry, revision: `${count}-${entry.id.slice(0, 6)}` };
-  entries.splice(overtaker < 0 ? entries.length : overtaker, 0, added);
+  // Between writing its state and recording it, a run can be overtaken. Versions keep the order of their states.
+  const later = state ? index.entries.filter((other) => cameLater(other, outcome)) : [];
+  if (later[0]) added.place = placeBefore(index, later[0]);
+  const entries = [...index.entries, added]
+    .map((other) => (other.revision === entry.plan ? { ...other, appliedBy: entry.id } : other))
+    .sort((a, b) => placeOf(a) - placeOf(b));
 
-  if (!state || overtaker >= 0) return { ...index, count, entries };
-  return { ...index, count, entries, state: state === 'gone' ? undefined : { ...state, by: entry.id } };
+  const next = { ...index, count, versions, entries };
+  if (entry.kind === 'destroy') next.purgedBelow = Math.max(index.purgedBelow ?? 0, placeOf(added));
+  if (state && !later.some(wroteState)) next.state = state === 'gone' ? undefined : { ...state, by: entry.id };
+  return next;
+}
+
+const wroteState = ({ kind, changed }: Entry): boolean => kind !== 'plan' && (kind !== 'failed' || changed);
+
+function cameLater(other: Entry, { entry, since }: Outcome): boolean {
+  if (placeOf(other) <= since) return false;
+  // Whatever saw no state or another one, while a destroy was under way, belongs to the environment's next life.
+  if (other.lineage !== entry.lineage) return entry.kind === 'destroy';
+  const lead = Number(other.serial) - Number(entry.serial);
+  return lead > 0 || (lead === 0 && (other.kind === 'plan' || (other.kind === 'destroy' && entry.kind === 'apply')));
+}
+
+function placeBefore(index: Index, entry: Entry): number {
+  const place = placeOf(entry);
+  const before = index.entries.map(placeOf).filter((other) => other < place);
+  return (Math.max(Math.ceil(place) - 1, ...before) + place) / 2;
+}
+
+/** Another put took this run for cut off, and recorded it. If that was a moment too early, the run knows better. */
+function correct(index: Index, twin: Entry, outcome: Outcome): Index {
+  if (index.state?.by !== twin.id) return index;
+  if (outcome.state === 'gone') return { ...index, state: undefined };
+  if (outcome.entry.serial === twin.serial) return index;
+  const entries = index.entries.map((entry) => (entry === twin ? { ...entry, draft: undefined } : entry));
+  return append({ ...index, entries }, outcome);
+}
+
+export function originOf({ build, buildName, url, createdBy, commit }: Origin): Origin {
+  return { build, buildName, url, createdBy, commit };
+}
+
+/** Removes the marks of runs that are taken for dead. Each that had begun to apply leaves a line. */
+export function withoutDead(index: Index, isDead: (mark: Mark) => boolean): Index {
+  let next = { ...index, marks: index.marks.filter((mark) => !isDead(mark)) };
+  for (const mark of index.marks.filter((other) => other.draft && isDead(other))) {
+    const line = { id: mark.id, at: mark.seen, changed: false, headline: 'Cut off', ...originOf(mark) };
+    next = append(next, { entry: { ...line, kind: 'failed' }, since: index.count });
+  }
+  return next;
+}
+
+/** Whether any run has recorded a change of the state since the index had this count. */
+export function stateRecordedSince(index: Index, count: number): boolean {
+  return index.entries.some((entry) => placeOf(entry) > count && wroteState(entry));
 }
 
 /** The version that an apply which changed nothing stands for: the latest, if that is an apply of the same state. */
-export function sameApply(index: Index, digest: string | undefined): Entry | undefined {
+export function sameApply(index: Index, isState: (digest: string) => boolean): Entry | undefined {
   const latest = index.entries.findLast(({ kind }) => kind !== 'failed');
-  const same = latest?.kind === 'apply' && index.state?.by === latest.id && index.state.digest === digest;
+  const same = latest?.kind === 'apply' && index.state?.by === latest.id && isState(index.state.digest);
   return same ? latest : undefined;
 }
 
@@ -44,15 +97,4 @@ export function reuse(index: Index, apply: Entry, state: StateLeft, build: strin
   const reusedBy = build === apply.build ? apply.reusedBy : build;
   const entries = index.entries.map((entry) => (entry === apply ? { ...entry, reusedBy } : entry));
   return { ...index, entries, state: { ...state, by: apply.id } };
-}
-
-/** Keeps the last `keep` versions and as many failures, and always the last apply and the pending plan. */
-export function prune(index: Index, keep: number): Index {
-  const kept = new Set([
-    ...index.entries.filter(({ kind }) => kind !== 'failed').slice(-keep),
-    ...index.entries.filter(({ kind }) => kind === 'failed').slice(-keep),
-    index.entries.findLast(isApplied),
-    pendingPlan(index),
-  ]);
-  return { ...index, entries: index.entries.filter((entry) => kept.has(entry)) };
 }

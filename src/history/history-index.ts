@@ -1,73 +1,154 @@
-import { array, boolean, type infer as Infer, int, literal, looseObject, optional, regex, string } from 'zod/mini';
+import { array, boolean, type infer as Infer, int, literal, looseObject, number, optional, regex, string } from 'zod/mini';
 import { FORMAT, parseStored } from './stored.ts';
 
 // An ID becomes part of a key, so nothing else may pass for one.
 const id = string().check(regex(/^[0-9a-f]{16}$/));
 
+/** Who and what started a run. None of it is secret. */
+const origin = {
+  /** The same for all steps of one build, and for no other. */
+  build: optional(string()),
+  buildName: optional(string()),
+  url: optional(string()),
+  createdBy: optional(string()),
+  commit: optional(string()),
+};
+
 const markSchema = looseObject({
   id,
-  /** When the run last showed that it is alive. */
+  /** When the run last showed that it is alive: by the store's clock if it has one, and else only for display. */
   seen: string(),
   /** The run may be writing state. */
   applying: boolean(),
-  buildName: optional(string()),
+  /** No other run need wait for this one: it has given up, or was watched and has fallen silent. */
+  stopped: optional(boolean()),
+  /** The apply that it has begun: the ID of the draft of its record, and the index's count at the time. */
+  draft: optional(looseObject({ id, since: int() })),
+  ...origin,
 });
 
-const entrySchema = looseObject({
+export const entrySchema = looseObject({
   id,
   revision: string(),
   kind: literal(['apply', 'plan', 'destroy', 'failed']),
   at: string(),
   changed: boolean(),
   headline: string(),
-  build: optional(string()),
-  buildName: optional(string()),
-  /** An apply: the fields of its version. */
+  ...origin,
+  /** Its place in the order, where that is not its revision's number, as it was recorded late. */
+  place: optional(number()),
+  /** The state that it left, or, for a plan, that it was made from. */
   serial: optional(string()),
   lineage: optional(string()),
+
+  /** An apply: how many resources the state has. */
+  resources: optional(int()),
+  /** An apply or destroy: the revision of the saved plan that it ran. */
+  plan: optional(string()),
+  /** An apply or destroy that a later put recorded: the ID of its draft. */
+  draft: optional(id),
   /** An apply: the last build whose no-op returned this version. */
   reusedBy: optional(string()),
+
   /** A plan: its checksum, its flavour, and the ID of the entry that ran it. */
   checksum: optional(string()),
   speculative: optional(boolean()),
   destroy: optional(boolean()),
   appliedBy: optional(id),
-  /** A plan that was put on a resource of its own. */
-  apart: optional(boolean()),
+  /** A plan that was put on a resource for plans only. */
+  plansOnly: optional(boolean()),
+  /** A saved plan: the index's `versions` once it was added. */
+  nth: optional(int()),
+  /** A preview that has no plan to show, or whose plan a guard refused. */
+  status: optional(literal(['failed', 'refused'])),
+
+  /** A failure: the put was to save a plan. */
+  planning: optional(boolean()),
 });
 
 const knownStateSchema = looseObject({ serial: string(), lineage: string(), digest: string(), tag: string(), by: id });
 
 const knownEngineSchema = looseObject({ file: string(), label: string() });
 
+const pagesSchema = optional(looseObject({ count: int(), pruned: int() }));
+
 const indexSchema = looseObject({
-  format: literal(FORMAT),
+  format: literal([1, FORMAT]),
   count: int(),
+  versions: optional(int()),
+  purgedBelow: optional(number()),
+  lastPut: optional(string()),
   marks: array(markSchema),
-  /** The state that the last state-writing run left, and that run's entry. */
   state: optional(knownStateSchema),
-  /** What the last put's engine said of its version, which spares the next one a start. */
   engine: optional(knownEngineSchema),
+  pages: optional(looseObject({ applies: pagesSchema, plans: pagesSchema, previews: pagesSchema, failures: pagesSchema })),
   entries: array(entrySchema),
 });
 
 type Known<T> = { [Key in keyof T as string extends Key ? never : Key]: T[Key] };
 export type Mark = Known<Infer<typeof markSchema>>;
 export type Entry = Known<Infer<typeof entrySchema>>;
+export type Origin = Pick<Entry, keyof typeof origin>;
 export type KnownState = Known<Infer<typeof knownStateSchema>>;
 export type KnownEngine = Known<Infer<typeof knownEngineSchema>>;
+
+/** Entries are paged and pruned by series, so that many of one kind cost nothing to a reader of another. */
+export const SERIES = ['applies', 'plans', 'previews', 'failures'] as const;
+export type Series = (typeof SERIES)[number];
+
 export interface Index {
   format: typeof FORMAT;
+  /** The number of the last revision. */
   count: number;
+  /** How many applies, destroys and saved plans there have been. */
+  versions: number;
+  /** The place of the last destroy. */
+  purgedBelow?: number;
+  /** When a put of any kind last wrote this index. */
+  lastPut?: string;
   marks: Mark[];
+  /** The state that the last state-writing run left, and that run's entry. */
   state?: KnownState;
+  /** What the last put's engine said of its version, which spares the next one a start. */
   engine?: KnownEngine;
+  /** What precedes `entries`: how many pages were written, and how many of their first entries are pruned. */
+  pages: Partial<Record<Series, { count: number; pruned: number }>>;
+  /** The newest entries of each series, oldest first. */
   entries: Entry[];
 }
 
-export const emptyIndex: Index = { format: FORMAT, count: 0, marks: [], entries: [] };
+export const emptyIndex: Index = { format: FORMAT, count: 0, versions: 0, marks: [], pages: {}, entries: [] };
+
+export function seriesOf({ kind, speculative }: Pick<Entry, 'kind' | 'speculative'>): Series {
+  if (kind === 'plan') return speculative ? 'previews' : 'plans';
+  return kind === 'failed' ? 'failures' : 'applies';
+}
+
+export function placeOf(entry: Entry): number {
+  return entry.place ?? parseInt(entry.revision);
+}
 
 export function parseIndex(body: Buffer, location: string): Index {
   const remedy = 'Restore an earlier copy, or delete it to start a new history. The state is not affected.';
-  return parseStored(indexSchema, body, location, remedy);
+  const stored = parseStored(indexSchema, body, location, remedy);
+  const index: Index = { ...stored, format: FORMAT, versions: stored.versions ?? 0, pages: stored.pages ?? {} };
+  return stored.format === 1 ? fromFormat1(index) : index;
+}
+
+/** Format 1 has all its entries in the index, so what format 2 stores for lack of them can be worked out. */
+function fromFormat1(index: Index): Index {
+  const ranPlans = new Map(index.entries.map(({ appliedBy, revision }) => [appliedBy, revision]));
+  let versions = 0;
+  const entries = index.entries.map(({ apart, ...entry }: Entry & { apart?: boolean }): Entry => {
+    const series = seriesOf(entry);
+    if (series === 'applies' || series === 'plans') versions++;
+    return { ...entry, plansOnly: apart, plan: ranPlans.get(entry.id), nth: series === 'plans' ? versions : undefined };
+  });
+  let next = Infinity;
+  for (const entry of entries.toReversed()) {
+    if (placeOf(entry) > next) entry.place = next - 1 / 1024;
+    next = placeOf(entry);
+  }
+  const destroy = entries.findLast(({ kind }) => kind === 'destroy');
+  return { ...index, versions, purgedBelow: destroy && placeOf(destroy), lastPut: entries.at(-1)?.at, entries };
 }

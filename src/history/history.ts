@@ -1,9 +1,15 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import pMap from 'p-map';
+import type { Version } from '../concourse/version.ts';
 import { Failure } from '../failure.ts';
-import { prune } from './append.ts';
-import { filesOf, recordFile } from './files.ts';
-import { emptyIndex, type Index, parseIndex } from './history-index.ts';
-import { parseRecord, type RunRecord } from './record.ts';
+import type { Json } from '../formats/json.ts';
+import { warn } from '../log/log.ts';
+import { emptyIndex, type Index, parseIndex, placeOf, SERIES, type Series } from './history-index.ts';
+import { MarkWatch, type Silence } from './marks.ts';
+import { backTo, fillPages, parsePage, prune, type ReadPage, REQUESTS_AT_ONCE, withPages } from './pages.ts';
+import { detailsFile, filesOf, filesOfEntry, parseDetails, parseRecord, recordFile } from './record.ts';
+import type { RunRecord, StoredRecord } from './record.ts';
+import { Unreadable } from './stored.ts';
+import { currentApply, entryOf, isPurged } from './versions.ts';
 
 export interface StoredIndex {
   body: Buffer;
@@ -14,7 +20,7 @@ export interface StoredIndex {
 export interface IndexChange {
   body: Buffer;
   token: string | undefined;
-  /** Files that the new index no longer needs. */
+  /** Files that the new index no longer needs. Some may not exist. */
   dropped: string[];
 }
 
@@ -29,6 +35,8 @@ export interface HistoryStore {
   readFile(name: string): Promise<Buffer | undefined>;
   /** The file is stored by the time that the next index is. */
   writeFile(name: string, body: Buffer): Promise<void>;
+  /** The time by the store's own clock, if it has one. */
+  now?(): Date | undefined;
 }
 
 const ATTEMPTS = 40;
@@ -41,10 +49,14 @@ interface Read {
   at: number;
 }
 
+class LostRace extends Failure {}
+
 /** An environment's history, on any store. */
 export class History {
   readonly #store: HistoryStore;
   readonly #keep: number;
+  readonly #watch = new MarkWatch();
+  #lastSeen = emptyIndex;
   #lastUpdate: Promise<unknown> = Promise.resolve();
   #unusedRead: Read | undefined;
 
@@ -57,65 +69,165 @@ export class History {
     return this.#store.location('index.json');
   }
 
-  async index(): Promise<Index> {
-    return (this.#unusedRead = await this.#read()).index;
+  /** The index as it was last read or written. */
+  get lastSeen(): Index {
+    return this.#lastSeen;
   }
 
-  /** Applies a change to the latest index, again if another run got in first. So `change` must be idempotent. */
-  update(change: (index: Index) => Index): Promise<Index> {
-    return this.#afterUpdates(() => this.#update(change));
+  /** The store's time, once it has answered a request. */
+  now(): Date | undefined {
+    return this.#store.now?.();
   }
 
-  async record(id: string): Promise<RunRecord> {
+  readonly silence: Silence = (mark) => this.#watch.silence(mark, this.now());
+
+  /** One small read: the marks, and the newest entries of each series. */
+  index(): Promise<Index> {
+    return this.#inTurn(async () => (this.#unusedRead = await this.#read()).index);
+  }
+
+  /** The index with every entry that is kept. */
+  async whole(index?: Index): Promise<Index> {
+    return withPages(index ?? (await this.index()), this.#readPage, () => true);
+  }
+
+  /** The index with every entry of these series from a place on. */
+  since(index: Index, place: number, series: readonly Series[]): Promise<Index> {
+    return withPages(index, this.#readPage, backTo(place, series));
+  }
+
+  /** The index with a version's entry, if that is kept, and with every later entry of these series. */
+  async withVersion(index: Index, version: Version | undefined, series: Series[] = ['applies']): Promise<Index> {
+    if (!version?.revision || parseInt(version.revision) > index.count) return index;
+    const own = version.plan_only === 'true' ? ['plans', 'previews'] : ['applies'];
+    const found = await withPages(index, this.#readPage, (part, one) => own.includes(one) && !entryOf(part, version));
+    const entry = entryOf(found, version);
+    return entry ? this.since(found, placeOf(entry), series) : found;
+  }
+
+  /**
+   * Stores files, and applies a change to the latest index, again if another run got in first. So `change` must be
+   * idempotent; it gives back the very index to write nothing. Gives the changed index, before it is pruned.
+   */
+  async update(change: (index: Index) => Index, files: Record<string, Buffer> = {}): Promise<Index> {
+    // Only a put gets here, so check and get need not load the library.
+    const { default: pRetry } = await import('p-retry');
+    if (Object.keys(files).length > 0) await Promise.all([this.#writeFiles(files), this.index()]);
+    const shouldRetry = ({ error }: { error: Error }): boolean => error instanceof LostRace;
+    const retrying = { retries: ATTEMPTS - 1, minTimeout: 20, maxTimeout: 700, randomize: true, shouldRetry };
+    return this.#inTurn(() => pRetry(() => this.#update(change, Object.keys(files)), retrying));
+  }
+
+  /** What a get gives of a version. */
+  async storedRecord(id: string): Promise<StoredRecord> {
     return parseRecord(await this.file(recordFile(id)), this.#store.location(recordFile(id)));
+  }
+
+  /** All that is stored of the pending plan's record. */
+  async record(id: string): Promise<RunRecord> {
+    const stored = await this.storedRecord(id);
+    const { engine, masked, details } = stored;
+    return {
+      ...(details === 'inFile' ? parseDetails(await this.file(detailsFile(id)), this.locate(detailsFile(id))) : details),
+      engine,
+      masked,
+      outputs: stored.outputs(),
+      summary: stored.text('summary').toString(),
+      markdown: stored.text('markdown').toString(),
+      planText: stored.text('planText').toString(),
+    };
+  }
+
+  /** The snapshot of the environment's last apply, if it has one. */
+  async snapshot(index: Index): Promise<Json | undefined> {
+    const apply = currentApply(index);
+    const body = apply && (await this.#store.readFile(detailsFile(apply.id)));
+    return body && parseDetails(body, this.locate(detailsFile(apply.id))).snapshot;
   }
 
   async file(name: string): Promise<Buffer> {
     const body = await this.#store.readFile(name);
     if (body) return body;
-    throw new Failure(
-      `${this.#store.location(name)} is missing from the history. ` +
+    throw new Unreadable(
+      `${this.locate(name)} is missing from the history. ` +
         'Restore it, or run the put again for a new version. The state is not affected.',
     );
   }
 
-  /** Files go in before the index that names them, which is read meanwhile. */
-  async write(files: Record<string, Buffer>): Promise<void> {
-    const writes = Object.entries(files).map(([name, body]) => this.#store.writeFile(name, body));
-    await Promise.all([...writes, this.#afterUpdates(() => this.index())]);
+  locate(file: string): string {
+    return this.#store.location(file);
   }
 
+  readonly #readPage: ReadPage = async (file) => {
+    const body = await this.#store.readFile(file);
+    return body ? parsePage(body, this.locate(file)) : [];
+  };
+
   /** A mark is renewed in the background, which must not race with this run's own work on the index. */
-  #afterUpdates(work: () => Promise<Index>): Promise<Index> {
+  #inTurn(work: () => Promise<Index>): Promise<Index> {
     return (this.#lastUpdate = this.#lastUpdate.then(work, work));
   }
 
-  async #update(change: (index: Index) => Index): Promise<Index> {
-    for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
-      const { stored, index: before } = this.#takeFreshRead() ?? (await this.#read());
-      const changed = change(before);
-      const after = prune(changed, this.#keep);
-      const body = Buffer.from(JSON.stringify(after));
-      if (stored?.body.equals(body)) return after;
+  async #update(change: (index: Index) => Index, written: string[]): Promise<Index> {
+    const { stored, index: current } = this.#takeFreshRead() ?? (await this.#read());
+    const { index: before, files: pages } = fillPages(current);
+    const changed = change(before);
+    if (changed === before) return current;
 
-      const needed = filesOf(after);
-      const dropped = [...new Set([...filesOf(before), ...filesOf(changed)])].filter((file) => !needed.has(file));
-      if (await this.#store.writeIndex({ body, token: stored?.token, dropped })) return after;
-      await sleep(Math.random() * Math.min(1000, 25 * 2 ** attempt));
+    await this.#writeFiles(pages);
+    const { index, unneeded } = await this.#clear(before, changed, pages);
+    const needed = new Set(filesOf(index));
+    const dropped = [...new Set([...written, ...filesOf(before), ...unneeded])].filter((file) => !needed.has(file));
+    const body = Buffer.from(JSON.stringify(index));
+    if (!(await this.#store.writeIndex({ body, token: stored?.token, dropped }))) {
+      throw new LostRace(`${this.location} changed under each of ${ATTEMPTS} attempts to write it. Run fewer puts at once.`);
     }
-    throw new Failure(
-      `${this.location} changed under each of ${ATTEMPTS} attempts to write it. Run fewer puts at once.`,
-    );
+    this.#lastSeen = index;
+    return changed;
+  }
+
+  /** Prunes after a new revision. Gives the files of what was pruned, and of all that a new destroy has purged. */
+  async #clear(
+    before: Index,
+    changed: Index,
+    newPages: Record<string, Buffer>,
+  ): Promise<{ index: Index; unneeded: string[] }> {
+    if (changed.count === before.count) return { index: changed, unneeded: [] };
+    const read: ReadPage = async (file) => {
+      try {
+        return newPages[file] ? parsePage(newPages[file], file) : await this.#readPage(file);
+      } catch (error) {
+        // A damaged page must not keep an apply from being recorded.
+        if (!(error instanceof Unreadable)) throw error;
+        warn(`The files of some old revisions are left behind. ${error.message}`);
+        return [];
+      }
+    };
+    const { index, entries, pageFiles } = await prune(changed, this.#keep, read);
+    const isDestroy = changed.purgedBelow !== before.purgedBelow;
+    const life = isDestroy ? (await withPages(before, read, backTo(before.purgedBelow ?? 0, SERIES))).entries : [];
+    const gone = [...entries, ...life.filter((entry) => isPurged(changed, entry))];
+    return { index, unneeded: [...pageFiles, ...gone.flatMap((entry) => filesOfEntry(before, entry))] };
   }
 
   async #read(): Promise<Read> {
+    const began = performance.now();
     const stored = await this.#store.readIndex();
-    return { stored, at: Date.now(), index: stored ? parseIndex(stored.body, this.location) : emptyIndex };
+    const at = performance.now();
+    const index = (this.#lastSeen = stored ? parseIndex(stored.body, this.location) : emptyIndex);
+    this.#watch.observe(index.marks, began, at);
+    return { stored, at, index };
   }
 
   #takeFreshRead(): Read | undefined {
     const read = this.#unusedRead;
     this.#unusedRead = undefined;
-    return read && Date.now() - read.at < FRESH_MS ? read : undefined;
+    return read && performance.now() - read.at < FRESH_MS ? read : undefined;
+  }
+
+  async #writeFiles(files: Record<string, Buffer>): Promise<void> {
+    await pMap(Object.entries(files), ([name, body]) => this.#store.writeFile(name, body), {
+      concurrency: REQUESTS_AT_ONCE,
+    });
   }
 }

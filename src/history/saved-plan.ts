@@ -1,8 +1,7 @@
 import type { Version } from '../concourse/version.ts';
 import { Failure } from '../failure.ts';
 import type { Entry, Index } from './history-index.ts';
-import { entriesAfter, pendingPlan } from './links.ts';
-import { entryOf } from './versions.ts';
+import { entriesAfter, entryOf, pendingPlan } from './versions.ts';
 
 export interface PlanRequest {
   envName: string;
@@ -14,8 +13,16 @@ export interface PlanRequest {
 
 export const PLAN_AGAIN = 'Plan again with plan_only: true, and review the new plan.';
 
-/** The plan that `plan_run` applies, or, for a retry, the entry that has applied it. Anything else is refused. */
-export function choosePlan(index: Index, request: PlanRequest): { plan: Entry; appliedBy?: Entry } {
+export interface ChosenPlan {
+  plan: Entry;
+  /** For a retry: the entry that has applied it. */
+  appliedBy?: Entry;
+  /** The last put since that failed to save a newer plan. */
+  failedSince?: Entry;
+}
+
+/** The plan that `plan_run` applies, or has applied. Anything else is refused. */
+export function choosePlan(index: Index, request: PlanRequest): ChosenPlan {
   const plan = findPlan(index, request);
   const name = `Plan ${plan.revision} of ${request.envName}`;
   if (plan.speculative) {
@@ -27,7 +34,9 @@ export function choosePlan(index: Index, request: PlanRequest): { plan: Entry; a
   if (!plan.destroy && request.destroy) {
     throw new Failure(`${name} is not a destroy plan. Remove action: destroy, or plan again with it.`);
   }
-  if (plan === pendingPlan(index)) return { plan };
+  if (plan === pendingPlan(index)) {
+    return { plan, failedSince: entriesAfter(index, plan).findLast(({ planning }) => planning) };
+  }
 
   const later = entriesAfter(index, plan).filter(({ kind, speculative }) => kind !== 'failed' && !speculative);
   const appliedBy = later.find(({ id }) => id === plan.appliedBy);
@@ -56,6 +65,14 @@ export function requirePlanVersion(version: Version, envName: string): void {
   if (version.plan_only !== 'true') {
     throw new Failure('plan_version_file: that version is not a plan. Get the version of the put that has plan_only.');
   }
+}
+
+/** For a get with `plan_only: false`. */
+export function notApplied(plan: string): Failure {
+  return new Failure(
+    `${plan} has not been applied yet, and plan_only: false asks for the outputs of its apply. ` +
+      'Apply it first, or remove plan_only: false to get the plan itself.',
+  );
 }
 
 function findPlan(index: Index, { envName, version }: PlanRequest): Entry {

@@ -1,8 +1,17 @@
+import { gunzipSync } from 'node:zlib';
 import type { ZodMiniType } from 'zod/mini';
 import { Failure } from '../failure.ts';
+import { limits } from '../limits.ts';
 
-/** The version of the stored format: see docs/architecture.md. */
-export const FORMAT = 1;
+/** The version of the stored format: see docs/history.md. */
+export const FORMAT = 2;
+
+/** A file of the history cannot be used as it is, so reading it again will not help. */
+export class Unreadable extends Failure {}
+
+export function damaged(location: string, cause: string, remedy: string): Unreadable {
+  return new Unreadable(`${location} is damaged: ${cause}. ${remedy}`);
+}
 
 /** Opens one of the history's JSON files. Its content may be secret, so no message quotes it. */
 export function parseStored<T>(schema: ZodMiniType<T>, body: Buffer, location: string, remedy: string): T {
@@ -10,11 +19,11 @@ export function parseStored<T>(schema: ZodMiniType<T>, body: Buffer, location: s
   try {
     json = JSON.parse(body.toString());
   } catch {
-    throw new Failure(`${location} is damaged: it is not whole JSON. ${remedy}`);
+    throw damaged(location, 'it is not whole JSON', remedy);
   }
   const format = (json as { format?: unknown } | null)?.format;
   if (typeof format === 'number' && format > FORMAT) {
-    throw new Failure(
+    throw new Unreadable(
       `${location} has format ${format}, but this release reads format ${FORMAT}. ` +
         'Use the newer image of this resource type that wrote it.',
     );
@@ -22,5 +31,13 @@ export function parseStored<T>(schema: ZodMiniType<T>, body: Buffer, location: s
   const result = schema.safeParse(json);
   if (result.success) return result.data;
   const field = result.error.issues[0]?.path.join('.') ?? '';
-  throw new Failure(`${location} is damaged: ${field ? `its field ${field}` : 'its content'} is not valid. ${remedy}`);
+  throw damaged(location, `${field ? `its field ${field}` : 'its content'} is not valid`, remedy);
+}
+
+export function unpack(packed: Buffer, location: string, remedy: string): Buffer {
+  try {
+    return gunzipSync(packed, { maxOutputLength: 2 * limits.planBytes });
+  } catch {
+    throw damaged(location, 'it does not unpack', remedy);
+  }
 }

@@ -1,6 +1,8 @@
 import type { Reply, Version } from '../concourse/version.ts';
 import { leaves, toJson } from '../formats/json.ts';
 import type { Outputs } from '../formats/outputs.ts';
+import type { Entry } from '../history/history-index.ts';
+import { buildUrl } from '../history/versions.ts';
 import { MASK, type Secrets } from '../log/secrets.ts';
 
 export const PENDING = 'This plan has not been applied: the outputs are those before the apply.';
@@ -12,14 +14,33 @@ export interface Shown {
   engine: string;
   headline: string;
   note?: string;
+  audit?: Audit;
 }
 
-export function reply(version: Version, { outputs, masked, engine, headline, note }: Shown): Reply {
+/** Who made a revision, and from what. */
+export interface Audit {
+  startedBy?: string;
+  buildUrl?: string;
+  commit?: string;
+  /** The revision of the saved plan that an apply ran. */
+  plan?: string;
+}
+
+export function auditOf(entry: Partial<Entry>): Audit {
+  return { startedBy: entry.createdBy, buildUrl: buildUrl(entry), commit: entry.commit, plan: entry.plan };
+}
+
+export function reply(version: Version, { outputs, masked, engine, headline, note, audit = {} }: Shown): Reply {
   const metadata = Object.entries(outputs).map(([name, { sensitive, value }]) => {
     if (sensitive || masked.includes(name)) return { name, value: MASK };
     return { name, value: typeof value === 'string' ? value : toJson(value) };
   });
   metadata.push({ name: 'terraform_version', value: engine }, { name: 'plan_summary', value: headline });
+  const facts = { created_by: audit.startedBy, build_url: audit.buildUrl, commit: audit.commit, plan: audit.plan };
+  // Later steps read these fields by name, so none may hide an output.
+  for (const [name, value] of Object.entries(facts)) {
+    if (value) metadata.push({ name: name in outputs ? `revision_${name}` : name, value });
+  }
   return { version, metadata: note ? [...metadata, { name: 'note', value: note }] : metadata };
 }
 

@@ -1,7 +1,7 @@
 import type { Version } from '../concourse/version.ts';
 import type { Binding } from '../engine/binding.ts';
 import type { Engine } from '../engine/engine.ts';
-import type { StateContent, StateHeader } from '../formats/state.ts';
+import { contentDigest, type StateContent, type StateHeader } from '../formats/state.ts';
 import type { History } from '../history/history.ts';
 
 /** Where states and their histories lie. The steps see nothing more of a store than these interfaces. */
@@ -29,6 +29,8 @@ interface StateIdentity extends StateHeader {
   tag: string;
   /** Only for a state in `storage`, whose versions the old resource told apart by time. */
   lastModified?: string;
+  /** When it was written, where the store says. */
+  modified?: Date;
 }
 
 export interface StateHead extends StateIdentity {
@@ -39,6 +41,19 @@ export interface StateHead extends StateIdentity {
 
 export interface State extends StateIdentity, StateContent {
   digest: string;
+}
+
+/** The digest of a state that only the engine can fetch. It prints the state afresh, so the bytes say nothing. */
+export function pulledDigest(state: StateContent): string {
+  return `${state.lineage}/${state.serial}/${contentDigest(state)}`;
+}
+
+export const isPulledDigest = (digest: string): boolean => digest.includes('/');
+
+/** Whether a stored digest is that of this state, also if the backend was still read through the engine then. */
+export function hasDigest(state: State | undefined, digest: string | undefined): boolean {
+  if (digest === state?.digest) return true;
+  return state !== undefined && digest !== undefined && isPulledDigest(digest) && digest === pulledDigest(state);
 }
 
 export interface StateReader {

@@ -1,7 +1,7 @@
 import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
 import type { Access } from '../engine/engine.ts';
-import { Failure } from '../failure.ts';
 import { carrierState, isEncrypted, parseState } from '../formats/state.ts';
+import { damaged } from '../history/stored.ts';
 
 // Where OpenTofu encrypts the state, the history must not hold the same secrets in clear. Each put encrypts its files
 // with a new key, and has OpenTofu encrypt that key as a state, so that every key provider works.
@@ -47,9 +47,7 @@ export async function unseal(access: Access, body: Buffer, location: string): Pr
     decipher.setAuthTag(body.subarray(-TAG_BYTES));
     return Buffer.concat([decipher.update(body.subarray(nonceAt + NONCE_BYTES, -TAG_BYTES)), decipher.final()]);
   } catch {
-    throw new Failure(
-      `${location} is damaged: it does not decrypt. Restore it, or run the put again for a new version.`,
-    );
+    throw damaged(location, 'it does not decrypt', 'Restore it, or run the put again for a new version.');
   }
 }
 

@@ -1,28 +1,28 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
 import type { Version } from '../../concourse/version.ts';
 import { Failure, messageOf } from '../../failure.ts';
 import { toJson } from '../../formats/json.ts';
 import { outputValues, printOutputs } from '../../formats/outputs.ts';
-import { limits } from '../../limits.ts';
+import { unpack } from '../../history/stored.ts';
 import { warn } from '../../log/log.ts';
 import type { Shown } from '../reply.ts';
 
 /** All that a get gives for a version. */
 export interface Contents extends Shown {
   changed: boolean;
+  status: 'ok' | 'failed' | 'refused';
   /** As JSON. */
-  summary: string;
-  markdown: string;
-  planText: string;
+  summary: Buffer;
+  markdown: string | Buffer;
+  planText: string | Buffer;
   /** That of the state which the outputs are from, where it is known. */
   serial?: string;
   planJsonGz(): Promise<Buffer | undefined>;
 }
 
 export function writeContents(dir: string, version: Version, contents: Contents): void {
-  const metadata = `${toJson(outputValues(contents.outputs))}\n`;
+  const metadata = [Buffer.from(toJson(outputValues(contents.outputs))), '\n'];
   write(dir, {
     name: version.env_name,
     metadata,
@@ -30,14 +30,17 @@ export function writeContents(dir: string, version: Version, contents: Contents)
     'outputs.json': printOutputs(contents.outputs),
     'version.json': `${JSON.stringify(version)}\n`,
     changed: String(contents.changed),
-    'summary.json': `${contents.summary}\n`,
+    status: contents.status,
+    'summary.json': [contents.summary, '\n'],
     'summary.md': contents.markdown,
     'plan.txt': contents.planText,
   });
 }
 
 export function writePlanJson(dir: string, packed: Buffer | undefined): void {
-  if (packed) write(dir, { 'plan.json': unpackPlanJson(packed) });
+  const json = packed && unpackPlanJson(packed);
+  if (json?.length) write(dir, { 'plan.json': json });
+  else if (json) warn('output_planfile: no plan.json is written, as the engine printed none for this version.');
   else warn('output_planfile: no plan.json is written, as this version is neither a saved plan nor the apply of one.');
 }
 
@@ -47,18 +50,18 @@ export function writeStateFile(dir: string, state: Buffer | undefined): void {
 }
 
 export function unpackPlanJson(packed: Buffer): Buffer {
-  try {
-    return gunzipSync(packed, { maxOutputLength: limits.planBytes });
-  } catch {
-    throw new Failure("The plan's stored JSON is damaged: it does not unpack. Plan again with plan_only: true.");
-  }
+  return unpack(packed, "The plan's stored JSON", 'Plan again with plan_only: true.');
 }
 
+type Part = string | Buffer;
+
 // Tasks may run as another user, so these are readable by all.
-function write(dir: string, files: Record<string, string | Buffer>): void {
+function write(dir: string, files: Record<string, Part | Part[]>): void {
   try {
     mkdirSync(dir, { recursive: true });
-    for (const [name, content] of Object.entries(files)) writeFileSync(join(dir, name), content);
+    for (const [name, parts] of Object.entries(files)) {
+      [parts].flat().forEach((part, position) => writeFileSync(join(dir, name), part, { flag: position ? 'a' : 'w' }));
+    }
   } catch (error) {
     throw new Failure(`The files of the get could not be written to ${dir}: ${messageOf(error)}`);
   }

@@ -4,6 +4,7 @@ import type { GetSettings } from '../../config/settings.ts';
 import { Failure } from '../../failure.ts';
 import { sha256 } from '../../formats/digest.ts';
 import { toJson } from '../../formats/json.ts';
+import { notApplied } from '../../history/saved-plan.ts';
 import { secrets } from '../../log/log.ts';
 import { headline } from '../../review/headline.ts';
 import { toMarkdown } from '../../review/markdown.ts';
@@ -13,7 +14,6 @@ import { summarise } from '../../review/summarise.ts';
 import { emptySummary, type Summary } from '../../review/summary.ts';
 import { leakingOutputs, PENDING } from '../reply.ts';
 import { type Contents, unpackPlanJson } from './files.ts';
-import { notApplied } from './from-records.ts';
 
 const NO_RECORD = 'No plan is recorded for this version, so its changes are not known.';
 
@@ -54,7 +54,8 @@ export async function fromState(environment: Environment, settings: GetSettings)
         ? `The state has moved on: the outputs are those of serial ${state.serial}.`
         : undefined,
     changed: summary.changed,
-    summary: toJson(summary, 2),
+    status: 'ok',
+    summary: Buffer.from(toJson(summary, 2)),
     markdown: toMarkdown(summary, {
       envName: version.env_name,
       kind: isPlan ? 'plan' : isDestroy ? 'destroy' : 'apply',
