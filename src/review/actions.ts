@@ -1,4 +1,5 @@
 import type { Plan, ResourceChange } from './plan.ts';
+import type { GroupedChange } from './summary.ts';
 
 /** From the most dangerous to the least. */
 export const knownActions = ['delete', 'replace', 'forget', 'update', 'create', 'import', 'move', 'no-op'];
@@ -39,4 +40,8 @@ export function isDeferredRead(resource: ResourceChange): boolean {
   return (
     resource.mode === 'data' && actionOf(resource) === 'read' && resource.action_reason !== 'read_because_check_nested'
   );
+}
+
+export function isTagChange({ action, values, incidental }: GroupedChange): boolean {
+  return (action === 'update' || !!incidental) && !!values?.every(({ tag }) => tag !== undefined);
 }

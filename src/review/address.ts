@@ -10,7 +10,7 @@ export function tokens(address: string): string[] {
 }
 
 /** Takes the first module call or resource off a list of tokens. */
-export function takePart(rest: string[]): Part {
+function takePart(rest: string[]): Part {
   const name = rest.splice(0, rest[0] === 'data' || rest[0] === 'ephemeral' ? 3 : 2).join('.');
   return { name, key: rest[0]?.startsWith('[') ? (rest.shift() ?? '') : '' };
 }
@@ -20,6 +20,21 @@ export function parts(address: string): Part[] {
   const found: Part[] = [];
   while (rest.length > 0) found.push(takePart(rest));
   return found;
+}
+
+/** `[0]` gives 0, and `["a"]` gives `a`. */
+export function keyOf({ key }: Part): string | number | undefined {
+  if (!key) return undefined;
+  try {
+    return JSON.parse(key.slice(1, -1).replace(/([$%])\1\{/g, '$1{')) as string | number;
+  } catch {
+    // HCL has escapes that JSON lacks.
+    return key.slice(2, -2);
+  }
+}
+
+export function typeOf(address: string): string {
+  return parts(address).at(-1)?.name.replace(/\.[^.]*$/, '') ?? '';
 }
 
 /** The address of the block that declares an instance. */

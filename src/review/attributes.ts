@@ -1,6 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isObject, type Json } from '../formats/json.ts';
+import { isObject, type Json, type JsonObject } from '../formats/json.ts';
 import type { Change } from './plan.ts';
+
+/** Keys into a value. Besides real keys, it may hold `ANY`, and may end with `EXISTS`. */
+export type Path = readonly string[];
+
+/** Stands for every key, where it is not known which is used. */
+export const ANY = '\0any';
+/** Only whether there is something at the path matters, not what: `length(a)` uses `a` at `[ANY, EXISTS]`. */
+export const EXISTS = '\0exists';
+
+export function isContainer(value: Json | undefined): value is Json[] | JsonObject {
+  return Array.isArray(value) || isObject(value);
+}
 
 export function child(value: Json | undefined, key: string): Json | undefined {
   if (Array.isArray(value)) return value[Number(key)];
@@ -8,7 +20,12 @@ export function child(value: Json | undefined, key: string): Json | undefined {
 }
 
 export function keysOf(value: Json | undefined): string[] {
-  return Array.isArray(value) || isObject(value) ? Object.keys(value) : [];
+  return isContainer(value) ? Object.keys(value) : [];
+}
+
+/** The state file wraps an attribute that may be of any type, and the plan does not. */
+export function untyped(value: Json | undefined): Json | undefined {
+  return keysOf(value).sort().join() === 'type,value' ? child(value, 'value') : value;
 }
 
 /** Whether a tree of marks, such as `after_unknown`, marks any part. */
@@ -17,7 +34,7 @@ export function hasMark(marks: Json | undefined): boolean {
 }
 
 /** The part of a change at a path. A mark on a value holds for all that is in it. */
-export function narrow(change: Change, path: string[]): Change {
+export function narrow(change: Change, path: Path): Change {
   const marksAt = (marks: Json | undefined, key: string): Json | undefined => marks === true || child(marks, key);
   return path.reduce<Change>(
     (outer, key) => ({
@@ -45,6 +62,20 @@ export function differs(change: Change): boolean {
   if (change.after_unknown === true) return false;
   if (!isUnknown(change)) return !isDeepStrictEqual(change.before ?? null, change.after ?? null);
   return attributesOf(change).some((key) => differs(narrow(change, [key])));
+}
+
+/** Whether the part at a path differs or is unknown. */
+export function changesAt(change: Change, [key, ...rest]: Path): boolean {
+  const { before, after } = change;
+  if (key === EXISTS) return (before === undefined) !== (after === undefined && !change.after_unknown);
+  if (key === undefined || change.after_unknown === true || ![before, after].some(isContainer)) {
+    return isUnknown(change) || differs(change);
+  }
+  // JSON writes a set as a list, and a set's keys are its values.
+  const mayBeSet = [before, after].every((side) => Array.isArray(side) && !side.some(isContainer));
+  if (mayBeSet && key === ANY) return changesAt(change, []);
+  if (mayBeSet && !/^\d+$/.test(key)) return (before as Json[]).includes(key) !== (after as Json[]).includes(key);
+  return (key === ANY ? attributesOf(change) : [key]).some((name) => changesAt(narrow(change, [name]), rest));
 }
 
 /** One of `replace_paths`, cut at a set's element and at a sensitive value, whose keys are secret too. */

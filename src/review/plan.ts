@@ -1,8 +1,7 @@
 import { Failure } from '../failure.ts';
-import { jsonMembers } from '../formats/json-members.ts';
 import { isObject, parseJson, type Json, type JsonObject } from '../formats/json.ts';
 
-/** The parts of `terraform show -json PLAN` that are read here. Numbers are exact in `variables` and `output_changes`. */
+/** The parts of `terraform show -json PLAN` that are read here. No number is rounded. */
 export interface Plan {
   format_version: string;
   terraform_version?: string;
@@ -14,7 +13,7 @@ export interface Plan {
   output_changes?: Record<string, Change>;
   action_invocations?: { address: string }[];
   checks?: { instances?: CheckResult[] }[];
-  configuration?: { root_module?: ModuleConfig };
+  configuration?: { root_module?: ModuleConfig; provider_config?: Record<string, ProviderConfig> };
 }
 
 /** `after_unknown` and the `_sensitive` members mirror the value, with `true` at each part that is so. */
@@ -36,6 +35,7 @@ export interface ResourceChange {
   mode: string;
   type: string;
   name: string;
+  provider_name?: string;
   deposed?: string;
   action_reason?: string;
   change: Change;
@@ -67,8 +67,14 @@ export interface CheckResult {
 export interface ModuleConfig {
   variables?: Record<string, { default?: Json; sensitive?: boolean }>;
   outputs?: Record<string, { expression?: Json; sensitive?: boolean }>;
-  resources?: (BlockConfig & { address: string })[];
+  resources?: (BlockConfig & { address: string; provider_config_key?: string })[];
   module_calls?: Record<string, BlockConfig & { module?: ModuleConfig }>;
+}
+
+export interface ProviderConfig {
+  name: string;
+  alias?: string;
+  module_address?: string;
 }
 
 /** A resource, a data source or a module call. */
@@ -77,6 +83,15 @@ export interface BlockConfig {
   count_expression?: Json;
   for_each_expression?: Json;
   depends_on?: string[];
+}
+
+/** A resource as the state file has it. */
+export interface StateResource {
+  module?: string;
+  mode: string;
+  type: string;
+  name: string;
+  instances?: { index_key?: string | number; attributes?: unknown; sensitive_attributes?: unknown }[];
 }
 
 export function resourcesIn({ resources = [], child_modules = [] }: ModuleValues = {}): ResourceValues[] {
@@ -91,16 +106,12 @@ export function parsePlan(text: string): Plan {
   if (!/^[01]\./.test(plan.format_version)) {
     throw new Failure('The plan JSON is of a format newer than 1.x. Use a newer image of this resource type.');
   }
-  // The exact parser is several times slower than the native one, so it reads only what is shown or masked.
-  for (const [name, member] of jsonMembers(Buffer.from(text)).members) {
-    if (name === 'variables' || name === 'output_changes') plan[name] = parseJson(member.toString());
-  }
   return plan as unknown as Plan;
 }
 
 function parseObject(text: string): JsonObject | undefined {
   try {
-    const value: unknown = JSON.parse(text);
+    const value = parseJson(text);
     return isObject(value) ? value : undefined;
   } catch {
     // The parser's message quotes the text, which holds secrets.

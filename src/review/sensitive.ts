@@ -1,6 +1,43 @@
 import { leaves, type Json } from '../formats/json.ts';
-import { child, keysOf } from './attributes.ts';
-import type { BlockConfig, Change, ModuleConfig, ModuleValues, Plan } from './plan.ts';
+import { MASK } from '../log/secrets.ts';
+import { child, keysOf, untyped } from './attributes.ts';
+import type { BlockConfig, Change, ModuleConfig, ModuleValues, Plan, StateResource } from './plan.ts';
+
+/** What may be shown of a value that is not itself marked sensitive. */
+export interface Secrecy {
+  /** Takes known secrets out of a text. It passes over short ones. */
+  mask: (text: string) => string;
+  /** A value that is exactly one of these is withheld, however short. */
+  secrets: Set<string>;
+  /** Before 1.0, the plan JSON does not mark all that the plan's text hides, so no value can be shown. */
+  isMarked: boolean;
+}
+
+export function secrecyOf(plan: Plan, mask: Secrecy['mask']): Secrecy {
+  const secrets = new Set(sensitiveAtSource(plan).filter((text) => text !== ''));
+  return { mask, secrets, isMarked: !plan.terraform_version?.startsWith('0.') };
+}
+
+/** In the plan's text, a provider's unmarked copy of a secret that is too short for the mask. */
+export function withoutShortSecrets(planText: string, secrets: Set<string>): string {
+  const value = /(?<== |-> |^[ +-]{2,80})(?:"([^"\n]{1,5})"|(\d{1,5}))(?=,?$|,? -> | # )/gm;
+  return planText.replace(value, (whole, text?: string, digits?: string) =>
+    secrets.has(text ?? digits ?? '') ? MASK : whole,
+  );
+}
+
+/** What the state marks sensitive, for a plan that cannot be read as JSON. */
+export function sensitiveInState(resources: StateResource[]): string[] {
+  const at = (value: Json | undefined, step: Json): Json | undefined => {
+    const key = child(step, 'value');
+    return child(untyped(value), leaves(child(key, 'value') ?? key).join());
+  };
+  return resources
+    .flatMap(({ instances = [] }) => instances)
+    .flatMap(({ attributes, sensitive_attributes: paths = [] }) =>
+      ((paths ?? []) as Json[][]).flatMap((path) => leaves(untyped(path.reduce(at, attributes as Json)))),
+    );
+}
 
 /** Every string and number that the plan marks sensitive, as text. */
 export function sensitiveValues(plan: Plan): string[] {

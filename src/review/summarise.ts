@@ -1,41 +1,112 @@
-import { actionOf, isMoved, objectChanges, ownsObject, safety } from './actions.ts';
+import { isObject, type Json, toJson } from '../formats/json.ts';
+import type { Outputs } from '../formats/outputs.ts';
+import { actionOf, isMoved, objectChanges, safety } from './actions.ts';
+import { within } from './address.ts';
+import { untyped } from './attributes.ts';
+import type { Evidence } from './causes/changes.ts';
+import { Edits } from './causes/edits.ts';
 import { explain } from './causes/explain.ts';
-import { summariseOutputs, type StateOutputs } from './outputs.ts';
-import type { Plan, ResourceChange } from './plan.ts';
-import type { Summary } from './summary.ts';
-import { allWarnings } from './warnings.ts';
+import { scopesOf } from './causes/scope.ts';
+import { isSnapshot, takeSnapshot } from './causes/snapshot.ts';
+import type { Sources } from './configuration.ts';
+import { type Drift, realDrift } from './drift.ts';
+import { type StateOutputs, summariseOutputs } from './outputs.ts';
+import { type Plan, type ResourceChange, resourcesIn, type StateResource } from './plan.ts';
+import { secrecyOf } from './sensitive.ts';
+import { type Cause, emptySummary, type Group, type PlanError, type Summary } from './summary.ts';
+
+type Mask = (text: string) => string;
 
 export interface SummaryContext {
   /** The engine's warning diagnostics, each as "summary: detail". */
   warnings: string[];
   outputsBefore: StateOutputs;
   /** Takes known secrets out of a text. */
-  mask: (text: string) => string;
+  mask: Mask;
+  destroy?: boolean;
+  /** Without these three, causes are traced only as far as the plan itself shows them. */
+  sources?: Sources;
+  lastSnapshot?: Json;
+  stateResources?: () => StateResource[];
 }
 
-export function summarise(plan: Plan, { warnings, outputsBefore, mask }: SummaryContext): Summary {
-  const changes = objectChanges(plan);
-  const causes = explain(plan);
+export function summarise(plan: Plan, context: SummaryContext): Summary {
+  return review(plan, context).summary;
+}
+
+/** A plan's summary, and what its apply is to keep for the next plan. */
+export function review(plan: Plan, context: SummaryContext): { summary: Summary; snapshot: Json | undefined } {
+  const { warnings, outputsBefore, mask, sources, lastSnapshot } = context;
+  const secrecy = secrecyOf(plan, mask);
+  const { root, instances } = scopesOf(plan, sources);
+  const last = isSnapshot(lastSnapshot) ? lastSnapshot : undefined;
+  const snapshot = sources && takeSnapshot(root, secrecy, last?.salt);
+  const drift = realDrift(plan, secrecy);
+  const { changes, reads, groups } = explain(instances, {
+    edits: new Edits(last, snapshot, secrecy),
+    drift,
+    secrecy,
+    earlierResult: earlierResults(context.stateResources),
+    wholesale: wholesaleCauses(plan, context.destroy),
+  });
   const outputs = summariseOutputs(plan, outputsBefore, mask);
-  return {
-    changed: changes.length > 0 || outputs.some(({ action }) => action !== 'no-op'),
-    counts: count(changes),
-    resources: causes.changes
-      .map(({ resource, because }) => ({
+  const invocations = [...new Set(plan.action_invocations?.map(({ address }) => mask(address)))];
+
+  const summary: Summary = {
+    changed: changes.length > 0 || invocations.length > 0 || outputs.some(({ action }) => action !== 'no-op'),
+    counts: count(objectChanges(plan)),
+    groups: groups.map((group) => maskedGroup(group, mask)),
+    resources: changes
+      .map(({ resource, because, values }) => ({
         address: mask(resource.address),
         action: actionOf(resource),
         because: because.map(mask),
+        ...(values.length > 0 && { values }),
+        ...(isMoved(resource) && { moved_from: mask(resource.previous_address ?? '') }),
+        ...(resource.change.importing && { imported: true as const }),
       }))
       .sort((a, b) => safety(a.action) - safety(b.action)),
-    deferred_reads: causes.reads.map(({ resource, because }) => ({
-      address: mask(resource.address),
-      because: because.map(mask),
-    })),
+    deferred_reads: reads.map(({ resource, because }) => ({ address: mask(resource.address), because: because.map(mask) })),
     outputs,
-    drift: (plan.resource_drift ?? [])
-      .filter((resource) => ownsObject(resource) && resource.change.actions.join() !== 'no-op')
-      .map((resource) => ({ address: mask(resource.address), action: actionOf(resource) })),
+    drift: listedDrift([...drift.values()], groups, mask),
+    ...(invocations.length > 0 && { invocations }),
     warnings: allWarnings(plan, warnings, mask),
+  };
+  return { summary, snapshot: snapshot as Json | undefined };
+}
+
+/** A plan's summary, with what only its apply has shown: the unknown outputs, and the verdict of `check` blocks. */
+export function afterApply(
+  planned: Summary,
+  { outputs, warnings, mask }: { outputs: Outputs; warnings: string[]; mask: Mask },
+): Summary {
+  const known = planned.outputs.map((output) => {
+    if (output.known) return output;
+    const actual = outputs[output.name];
+    const shown = actual && !actual.sensitive && mask(toJson(actual.value)) === toJson(actual.value);
+    return { ...output, known: true, ...(shown && { value: actual.value }) };
+  });
+  const standing = planned.warnings.filter((warning) => !warning.startsWith('Check block assertion known after apply'));
+  return { ...planned, outputs: known, warnings: [...new Set([...standing, ...warnings.map(mask)])] };
+}
+
+/** For a preview that failed, or for one that a guard has refused, which brings its summary. */
+export function failedSummary(
+  failure: { message: string; errors?: PlanError[]; warnings?: string[] },
+  mask: Mask,
+  refused?: Summary,
+): Summary {
+  const [first = '', ...rest] = mask(failure.message).split('\n');
+  const errors = (failure.errors ?? []).map(({ summary, detail, address, file, line }) => ({
+    summary: mask(summary),
+    detail: mask(detail),
+    ...(address && { address: mask(address) }),
+    ...(file && { file: mask(file), line }),
+  }));
+  return {
+    ...(refused ?? emptySummary(false, (failure.warnings ?? []).map(mask))),
+    status: refused ? 'refused' : 'failed',
+    errors: errors.length > 0 ? errors : [{ summary: first, detail: rest.join('\n') }],
   };
 }
 
@@ -52,4 +123,80 @@ function count(changes: ResourceChange[]): Summary['counts'] {
     move: changes.filter(isMoved).length,
     forget: total('forget'),
   };
+}
+
+function wholesaleCauses(plan: Plan, destroy = false): Evidence['wholesale'] {
+  if (destroy) return { delete: { kind: 'request', name: '', what: 'The put destroys the environment' } };
+  const isNew =
+    !plan.resource_drift?.length &&
+    !resourcesIn(plan.prior_state?.values?.root_module).some(({ mode }) => mode === 'managed') &&
+    objectChanges(plan).every(({ change }) => change.actions.join() === 'create');
+  return isNew ? { create: { kind: 'state', name: '', what: 'The environment has no resources yet' } } : {};
+}
+
+/** The state is parsed only if a data source is asked about. */
+function earlierResults(stateResources: SummaryContext['stateResources']): Evidence['earlierResult'] {
+  let results: Map<string, Json> | undefined;
+  const entries = ({ module = '', type, name, instances = [] }: StateResource): [string, Json][] =>
+    instances.map(({ index_key: key, attributes }) => [
+      within(module, `data.${type}.${name}${key === undefined ? '' : `[${JSON.stringify(key)}]`}`),
+      Object.fromEntries(
+        Object.entries(isObject(attributes) ? attributes : {}).map(([name, value]) => [name, untyped(value) ?? null]),
+      ),
+    ]);
+  return (address) =>
+    (results ??= new Map(stateResources?.().flatMap((resource) => (resource.mode === 'data' ? entries(resource) : [])))).get(address);
+}
+
+function maskedGroup({ causes, changes }: Group, mask: Mask): Group {
+  const maskedCause = ({ kind, name, what, file, line, values, waits_for, behind, remedy }: Cause): Cause => ({
+    kind,
+    name: mask(name),
+    what,
+    ...(file && { file: mask(file), ...(line && { line }) }),
+    ...(values?.length && { values }),
+    ...(waits_for && { waits_for: mask(waits_for) }),
+    ...(behind?.length && { behind: behind.map(maskedCause) }),
+    ...(remedy && { remedy: mask(remedy) }),
+  });
+  return {
+    causes: causes.map(maskedCause),
+    changes: changes.map(({ through, ...change }) => ({
+      ...change,
+      address: mask(change.address),
+      ...(through && { through: { ...through, address: mask(through.address) } }),
+    })),
+  };
+}
+
+function listedDrift(drift: Drift[], groups: Group[], mask: Mask): Summary['drift'] {
+  const causes = groups.flatMap((group) => group.causes.flatMap((cause) => [cause, ...(cause.behind ?? [])]));
+  const causing = new Set(causes.filter(({ kind }) => kind === 'drift').map(({ name }) => name));
+  return drift
+    .sort((a, b) => Number(causing.has(b.resource.address)) - Number(causing.has(a.resource.address)))
+    .map(({ resource, differences }) => ({
+      address: mask(resource.address),
+      action: actionOf(resource),
+      ...(differences.length > 0 && { values: differences.map(({ value }) => value) }),
+    }));
+}
+
+/** The engine's warnings, and what the plan shows that they miss. */
+function allWarnings(plan: Plan, diagnostics: string[], mask: Mask): string[] {
+  const firstLine = (text: string): string => text.trim().split('\n', 1).join().trim();
+  const reported = diagnostics.map(mask);
+  // A failed check's diagnostic has the check's message for its detail, at times with more lines after it.
+  const details = new Set(reported.map((warning) => firstLine(warning.slice(warning.indexOf(': ') + 2))));
+  const failedChecks = (plan.checks ?? [])
+    .flatMap((check) => check.instances ?? [])
+    .filter(({ status }) => status === 'fail')
+    .flatMap(({ address, problems = [] }) =>
+      problems
+        .filter(({ message }) => !details.has(firstLine(mask(message))))
+        .map(({ message }) => `${address.to_display} failed: ${message}`),
+    );
+  const invocations = (plan.action_invocations ?? []).map(
+    ({ address }) => `The apply invokes ${address}: the plan does not show what that changes.`,
+  );
+  return [...new Set([...reported, ...failedChecks.map(mask), ...invocations.map(mask)])];
 }

@@ -1,17 +1,113 @@
 import type { Json } from '../formats/json.ts';
 
-/** The content of summary.json. Each `because` is a list of sentences, from the nearest cause to the root. */
+/**
+ * The content of summary.json. Each `because` is a list of sentences, from the nearest cause to the root. A stored
+ * summary may lack any optional member.
+ */
 export interface Summary {
   changed: boolean;
+  /** Only of a preview that failed, or that a guard refused. */
+  status?: 'failed' | 'refused';
+  errors?: PlanError[];
   counts: Record<'add' | 'change' | 'destroy' | 'replace' | 'import' | 'move' | 'forget', number>;
-  /** `action` is one of `knownActions`, or the engine's own words joined by `+`. */
-  resources: { address: string; action: string; because: string[] }[];
+  /** The most dangerous first. Absent if the causes could not be worked out. */
+  groups?: Group[];
+  resources: Resource[];
   deferred_reads: { address: string; because: string[] }[];
   /** `action` is `create`, `update`, `delete` or `no-op`. */
   outputs: { name: string; action: string; known: boolean; value?: Json }[];
-  /** What was changed outside Terraform. */
-  drift: { address: string; action: string }[];
+  /** What was changed outside Terraform. What causes a change comes first. */
+  drift: { address: string; action: string; values?: Value[] }[];
+  /** The addresses of the actions that the apply invokes. */
+  invocations?: string[];
   warnings: string[];
+}
+
+export interface PlanError {
+  summary: string;
+  detail: string;
+  address?: string;
+  file?: string;
+  line?: number;
+}
+
+export interface Resource {
+  address: string;
+  /** One of `knownActions`, or the engine's own words joined by `+`. */
+  action: string;
+  because: string[];
+  values?: Value[];
+  moved_from?: string;
+  imported?: true;
+}
+
+/** One thing that changes. Both sides are text for a person: JSON that may be cut, or words in parentheses. */
+export interface Value {
+  path: string;
+  before: string;
+  after: string;
+  /** It forces the replacement. */
+  forces?: true;
+  /** It is a tag or a label, and this is its key. */
+  tag?: string;
+}
+
+/** The changes that follow from the same root causes. A resource is in the group of each of its values. */
+export interface Group {
+  causes: Cause[];
+  changes: GroupedChange[];
+}
+
+export interface GroupedChange {
+  address: string;
+  action: string;
+  /** Those of its values that follow from the group's causes. */
+  values?: Value[];
+  /** The first resource on the way from the causes to this one. */
+  through?: Link;
+  /** It is replaced for other causes; these only change some of its values. */
+  incidental?: true;
+}
+
+export interface Link {
+  address: string;
+  attribute?: string;
+}
+
+export interface Cause {
+  kind:
+    | 'variable'
+    | 'expression'
+    | 'file'
+    | 'module'
+    | 'provider'
+    | 'drift'
+    | 'data'
+    | 'read'
+    | 'taint'
+    | 'request'
+    | 'state'
+    | 'unknown';
+  /** Empty if the cause is not one thing. */
+  name: string;
+  /** The rest of a sentence that begins with the name: `was edited`. It holds no text from the plan. */
+  what: string;
+  file?: string;
+  line?: number;
+  values?: Value[];
+  /** For a read at apply time: what it waits for, the causes of that, and what to do. */
+  waits_for?: string;
+  behind?: Cause[];
+  remedy?: string;
+}
+
+/** Who and what made a version. */
+export interface Audit {
+  startedBy?: string;
+  buildUrl?: string;
+  commit?: string;
+  /** The revision of the plan that an apply ran. */
+  plan?: string;
 }
 
 export function emptySummary(changed: boolean, warnings: string[]): Summary {

@@ -1,46 +1,54 @@
 import type { Colour } from '../log/log.ts';
 import { isDangerous, knownActions } from './actions.ts';
-import { fit } from './fit.ts';
 import { headline } from './headline.ts';
-import { sections, titles, type Entry, type Heading } from './sections.ts';
+import { auditSpans, type Heading, type Item, joined, layout, type Span, titles } from './layout.ts';
 import type { Summary } from './summary.ts';
-import { oneLine } from './wording.ts';
+import { counted, oneLine } from './wording.ts';
 
 export interface Line {
   text: string;
   colour?: Colour;
 }
 
-// Lines for entries; the headings and the notes on what was left out come on top.
-const ROOM = 25;
-// However many changes are dangerous, there is room to say why.
-const RESERVE = 55;
-const LONGEST_TEXT = 400;
+// The whole plan stands above it in the log.
+const ROOM = 90;
+const LONGEST_TEXT = 600;
 
 /** The summary for the end of a build's log. */
-export function toTerminal(summary: Summary, { envName, kind }: Heading): Line[] {
-  const outputs = summary.outputs.filter(({ action }) => action !== 'no-op');
-  const shown = fit(sections({ ...summary, outputs }), ROOM, ({ because }) => 1 + because.length, RESERVE);
+export function toTerminal(summary: Summary, { envName, kind, audit }: Heading): Line[] {
+  const facts = text(joined([...auditSpans(audit), ...(audit?.buildUrl ? [[{ code: audit.buildUrl }]] : [])], ', '));
+  const body: Line[] = [];
+  let missing = 0;
+  for (const { title, items } of layout(summary).sections.filter((section) => section.items.length > 0)) {
+    const all: Line[] = [{ text: text(title), colour: 'bold' }, ...items.flatMap(lines)];
+    // Each takes at most half of what is left, so that one long section does not crowd out the others.
+    const room = Math.floor((ROOM - body.length) / 2);
+    const shown = room > 1 ? all.slice(0, room) : [];
+    body.push(...shown);
+    missing += all.length - shown.length;
+  }
   return [
     { text: `${titles[kind]} ${oneLine(envName, LONGEST_TEXT)}: ${headline(summary)}`, colour: 'bold' },
-    ...shown.flatMap(({ title, entries, leftOut }): Line[] => [
-      { text: `${title}:`, colour: 'bold' },
-      ...entries.flatMap(lines),
-      ...(leftOut ? [{ text: `  ${leftOut}` }] : []),
-    ]),
+    ...(facts ? [{ text: facts }] : []),
+    ...body,
+    ...(missing > 0 ? [{ text: `Left out: ${counted(missing, 'line')}. See summary.md.` }] : []),
   ];
 }
 
-function lines({ action, text, because }: Entry): Line[] {
+function text(spans: Span[]): string {
+  return spans.map((span) => (typeof span === 'string' ? span : oneLine(span.code, LONGEST_TEXT))).join('');
+}
+
+function lines({ action, spans, below = [] }: Item): Line[] {
   return [
-    { text: `  ${oneLine(label(action) + text, LONGEST_TEXT)}`, colour: colourOf(action) },
-    ...because.map((sentence) => ({ text: `      ${oneLine(sentence, LONGEST_TEXT)}` })),
+    { text: `  ${label(action)}${text(spans)}`, colour: colourOf(action) },
+    ...below.map((inner) => ({ text: `      ${text(inner)}` })),
   ];
 }
 
 function label(action: string | undefined): string {
   if (action === undefined) return '';
-  return knownActions.includes(action) ? action.padEnd(8) : `unknown action (${action}) `;
+  return knownActions.includes(action) ? action.padEnd(8) : `unknown action (${oneLine(action, LONGEST_TEXT)}) `;
 }
 
 function colourOf(action: string | undefined): Colour {

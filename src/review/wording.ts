@@ -10,8 +10,16 @@ export function listed(names: string[], conjunction = 'and'): string {
   return [shown.slice(0, -1).join(', '), shown.at(-1)].filter(Boolean).join(` ${conjunction} `);
 }
 
+export function cut(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length).replace(/[\ud800-\udbff]$/, '')}…` : text;
+}
+
 /** One line without control characters, cut after `length` characters. */
 export function oneLine(text: string, length: number): string {
-  const cut = text.length > length ? `${text.slice(0, length).replace(/[\ud800-\udbff]$/, '')}…` : text;
-  return printable(cut.replace(/[\t\n\r\u2028\u2029]+/g, ' '));
+  return printable(cut(text, length).replace(/[\t\n\r\u2028\u2029]+/g, ' '));
+}
+
+/** `main.tf:12`. */
+export function placeOf({ file, line }: { file?: string; line?: number }): string | undefined {
+  return file && line ? `${file}:${line}` : file;
 }

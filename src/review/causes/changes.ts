@@ -1,16 +1,30 @@
+import type { Json } from '../../formats/json.ts';
 import { actionOf } from '../actions.ts';
-import { attributesOf, child, differs, isUnknown, narrow, showablePath } from '../attributes.ts';
+import { withoutKeys } from '../address.ts';
+import { ANY, changesAt, differs, EXISTS, isUnknown, narrow, type Path, showablePath } from '../attributes.ts';
+import type { Drift } from '../drift.ts';
+import type { ModuleConfig } from '../plan.ts';
+import type { Secrecy } from '../sensitive.ts';
+import type { Cause } from '../summary.ts';
+import { type Difference, differences, ownTagsOf } from '../values.ts';
 import { listed } from '../wording.ts';
-import { deferredRead } from './reads.ts';
-import type { Instance } from './scope.ts';
-import { evidence, type Step, type Suspect } from './trail.ts';
-import { argumentOf } from './values.ts';
+import type { Edits } from './edits.ts';
+import { argumentsOf, mayBeUnknown, Waits } from './reads.ts';
+import { inputSuspects, repetitionOf, type Search, suspectsIn } from './references.ts';
+import { ensure, type Instance, type Scope, type Site } from './scope.ts';
+import { filesOfData } from './snapshot.ts';
+import { rootSuspect, type Step, type Suspect } from './trail.ts';
 
-const replaceReasons: Record<string, string> = {
-  replace_because_tainted: 'it is tainted',
-  replace_by_request: "the put's replace param asks for it",
-  replace_by_triggers: 'something in its replace_triggered_by changes; the plan does not show what',
-};
+/** What is known beside the plan and the configuration. */
+export interface Evidence {
+  edits: Edits;
+  drift: Map<string, Drift>;
+  secrecy: Secrecy;
+  /** What a data source gave when the state was written. */
+  earlierResult: (address: string) => Json | undefined;
+  /** The cause of every deletion, or of every creation, where there is one for all. */
+  wholesale: Partial<Record<'delete' | 'create', Cause>>;
+}
 
 const deleteReasons: Record<string, string> = {
   delete_because_no_resource_config: 'it is no longer in the configuration',
@@ -21,57 +35,309 @@ const deleteReasons: Record<string, string> = {
   delete_because_no_move_target: 'it was moved to an address that is not in the configuration',
 };
 
-/** Why a resource changes, or a data source is read late. */
-export function changeOf(instance: Instance): Suspect {
-  const { address, deposed = '' } = instance.resource;
-  return {
-    key: `change ${address} ${deposed}`,
-    name: address,
-    step: () => ({ ...change(instance), evidence: evidence.shown }),
-  };
+/** The path to ask about for a value that differs. Positions are left open, as a list may be a set. */
+export function pathOf({ steps }: Pick<Difference, 'steps'>): Path {
+  return steps.map((step) => (typeof step === 'number' ? ANY : step));
 }
 
-function change(instance: Instance): Step {
-  const { address, deposed, action_reason: reason } = instance.resource;
-  const action = actionOf(instance.resource);
-  if (deposed) return { say: () => `This is deposed object ${deposed} of ${address}, left by an earlier replacement.` };
-  if (action === 'replace') return replacement(instance);
-  if (action === 'update') return update(instance);
-  if (action === 'read') return deferredRead(instance);
-  if (action === 'create') {
-    const gone = instance.drift?.change.actions.includes('delete');
-    return { say: () => `${address} is created${gone ? ' again: it was deleted outside Terraform' : ''}.` };
+/** Whether one of two paths leads into the other. */
+export function overlap(a: Path, b: Path): boolean {
+  return a.every((key, at) => at >= b.length || key === b[at] || [key, b[at]].includes(ANY));
+}
+
+/** The questions about resources: why one changes, and why one of its values does. */
+export class Changes {
+  readonly #search: Search;
+  readonly #waits = new Waits((instance) => this.of(instance));
+  readonly #differences = new Map<Instance, Difference[]>();
+  readonly #providerKeys = new Map<ModuleConfig, Map<string, string | undefined>>();
+  /** Where a trail ends without a cause. */
+  readonly unknown: Cause;
+
+  constructor(private readonly evidence: Evidence) {
+    this.#search = { edits: evidence.edits, atResource: (...reference) => this.#atResource(...reference) };
+    const why = evidence.edits.areKnown
+      ? 'nothing that was edited since the last recorded apply leads here'
+      : 'there is no record of the last apply’s configuration to compare with';
+    this.unknown = { kind: 'unknown', name: '', what: `Cause not known: ${why}` };
   }
-  if (action === 'forget') return { say: () => `${address} leaves the state, and is not destroyed.` };
-  if (action !== 'delete') return { say: () => `${address} has the pending action ${action}.` };
-  return { say: () => `${address} is destroyed${reason ? `: ${deleteReasons[reason] ?? reason}` : ''}.` };
+
+  differences(instance: Instance): Difference[] {
+    return ensure(this.#differences, instance, () => differences(instance.resource.change, this.evidence.secrecy));
+  }
+
+  /** The paths that force a replacement, as far as they can be shown. */
+  forcing({ resource: { change } }: Instance): Path[] {
+    const paths = (change.replace_paths ?? []).map((steps) =>
+      showablePath(change, steps).map((key, at) => (typeof steps[at] === 'number' ? ANY : key)),
+    );
+    return [...new Map(paths.filter(({ length }) => length > 0).map((path) => [path.join('.'), path])).values()];
+  }
+
+  /** Why a resource changes, or a data source is read late. It always has an answer. */
+  of(instance: Instance): Suspect {
+    const { address, deposed = '' } = instance.resource;
+    return { key: `change ${address} ${deposed}`, name: address, step: () => this.#change(instance) };
+  }
+
+  /** Why a resource's value changes. It has no answer for a value that only the provider has set. */
+  valueOf(instance: Instance, path: Path): Suspect {
+    const name = path.filter((key) => key !== ANY).join('.');
+    const key = `value ${instance.resource.address} ${path.join('\n')}`;
+    return { key, name, step: () => this.#value(instance, path) };
+  }
+
+  /** Why a resource is replaced, if not for its values. */
+  demandFor(instance: Instance): Suspect {
+    const { address, action_reason: reason } = instance.resource;
+    const step = (): Step => {
+      if (reason === 'replace_because_tainted') return { root: () => ({ kind: 'taint', name: address, what: 'is tainted' }) };
+      if (reason === 'replace_by_request') {
+        return { root: () => ({ kind: 'request', name: address, what: 'is named in the replace param' }) };
+      }
+      if (reason !== 'replace_by_triggers') return {};
+      // Adding a trigger replaces nothing, so only what it refers to counts.
+      return {
+        suspects: inputSuspects(this.#search, instance, 'replace_triggered_by', []),
+        say: (names) => `replace_triggered_by of ${address} refers to ${listed(names)}.`,
+      };
+    };
+    return { key: `demand ${address}`, name: '', step };
+  }
+
+  /** `step`, or else its sentence and the end of the trail. */
+  #orUnknown(step: Step, ...fallbacks: (() => Suspect[])[]): Step {
+    const [next, ...rest] = fallbacks;
+    const otherwise = (): Step =>
+      next
+        ? this.#orUnknown({ ...step, suspects: next() }, ...rest)
+        : { ...step, suspects: [rootSuspect(this.unknown)] };
+    return { ...step, otherwise };
+  }
+
+  #change(instance: Instance): Step {
+    const { address, deposed } = instance.resource;
+    const action = actionOf(instance.resource);
+    if (deposed) {
+      return {
+        root: () => ({ kind: 'state', name: '', what: 'An earlier replacement left the old object behind' }),
+        say: () => `This is deposed object ${deposed} of ${address}, left by an earlier replacement.`,
+      };
+    }
+    if (action === 'replace' || action === 'update') return this.#modification(instance, action);
+    if (action === 'read') return this.#deferredRead(instance);
+    if (action === 'create') return this.#creation(instance);
+    if (action === 'delete') return this.#deletion(instance);
+    const fact = action === 'forget' ? 'leaves the state, and is not destroyed' : `has the pending action ${action}`;
+    return { root: () => this.unknown, say: () => `${address} ${fact}.` };
+  }
+
+  #modification(instance: Instance, action: 'replace' | 'update'): Step {
+    const { address, change, action_reason: reason, provider_name: provider } = instance.resource;
+    const all = this.differences(instance);
+    const forcing = this.forcing(instance);
+    // An unknown attribute that nothing explains is a result of the update, not its cause.
+    const evident = action === 'replace' ? forcing : all.filter(({ unknown }) => !unknown).map(pathOf);
+    const asked = action === 'update' ? all.map(pathOf) : forcing.flatMap((path) => detailsOf(path, all));
+    const named = (path: Path): Suspect => {
+      const outer = action === 'update' ? path.slice(0, 1) : (forcing.find((one) => overlap(one, path)) ?? path);
+      return { ...this.valueOf(instance, path), name: this.valueOf(instance, outer).name };
+    };
+    const say = (names: string[]): string => {
+      const own = evident.map((path) => named(path).name);
+      if (action === 'update') {
+        const changed = [...new Set([...names, ...own])];
+        return `${address} is updated in place${changed.length > 0 ? `, for ${listed(changed)}` : ''}.`;
+      }
+      return replacementSentence(address, change.actions, reason, [...new Set([...names, ...own])]);
+    };
+    return this.#orUnknown(
+      { suspects: [this.demandFor(instance), ...asked.map(named)], say },
+      () => suspectsIn(this.#search, instance, 'ignore_changes', []),
+      () => (change.importing ? [rootSuspect({ kind: 'state', name: address, what: 'differs from what is imported' })] : []),
+      () => this.evidence.edits.provider(provider).map(rootSuspect),
+    );
+  }
+
+  #value(instance: Instance, path: Path): Step {
+    const { address, change } = instance.resource;
+    const [attribute = '', ...inner] = path;
+    const unknown = isUnknown(narrow(change, [attribute]));
+    const fact = `${attribute} of ${address} ${unknown ? 'is known only after apply' : 'changes'}`;
+    const say = (names: string[]): string => (names.length > 0 ? `${fact}; it refers to ${listed(names)}.` : `${fact}.`);
+    const tags = ownTagsOf(attribute);
+    const inputs = (wanted: Path): Suspect[] => suspectsIn(this.#search, instance, tags ?? attribute, wanted);
+
+    const drift = this.evidence.drift.get(address);
+    const hasDrifted = !unknown && drift?.differences.some((difference) => overlap(pathOf(difference), path));
+    const drifted = hasDrifted ? [this.#drifted(address)] : [];
+    if (hasDrifted && !differs(narrow({ ...change, before: drift?.resource.change.before }, [attribute]))) {
+      return { root: () => driftCause(address), say: () => `${attribute} of ${address} was changed outside Terraform.` };
+    }
+    const ofProvider = (): Step => ({ suspects: unknown ? [] : this.#providerSettings(instance, path), say });
+    // A provider may give a value another shape than its expression has, but not a map of tags.
+    const keepsShape = inner.length === 0 || tags !== undefined || attribute === 'tags' || attribute === 'labels';
+    return {
+      suspects: [...inputs(inner), ...drifted],
+      say,
+      otherwise: keepsShape ? ofProvider : () => ({ suspects: inputs([]), say, otherwise: ofProvider }),
+    };
+  }
+
+  #drifted(address: string): Suspect {
+    return rootSuspect(driftCause(address));
+  }
+
+  /** A provider's block gives the default tags, and defaults for arguments of the same name, such as `region`. */
+  #providerSettings({ scope, name }: Instance, [attribute = '', ...inner]: Path): Suspect[] {
+    const keys = ensure(this.#providerKeys, scope.config, () => {
+      return new Map(scope.config.resources?.map((block) => [block.address, block.provider_config_key]));
+    });
+    const provider = scope.plan.configuration?.provider_config?.[keys.get(name) ?? ''];
+    if (!provider) return [];
+    let home = scope;
+    while (home.caller && withoutKeys(home.path) !== provider.module_address) home = home.caller.scope;
+    const site = { scope: home, name: ['provider', provider.name, provider.alias].filter(Boolean).join('.') };
+    const tags = ownTagsOf(attribute);
+    if (!tags) return suspectsIn(this.#search, site, attribute, inner);
+    return suspectsIn(this.#search, site, `default_${tags}`, tags === 'tags' ? [ANY, 'tags', ...inner] : inner);
+  }
+
+  #creation(instance: Instance): Step {
+    const { address } = instance.resource;
+    const { edits, drift, wholesale } = this.evidence;
+    if (drift.get(address)?.resource.change.actions.includes('delete')) {
+      return {
+        root: () => ({ ...driftCause(address), what: 'was deleted outside Terraform' }),
+        say: () => `${address} is created again: it was deleted outside Terraform.`,
+      };
+    }
+    const say = (): string => `${address} is created.`;
+    if (wholesale.create) return { suspects: [rootSuspect(wholesale.create)], say };
+    const sites = sitesOf(instance, (scope) => !scope.existed);
+    return this.#orUnknown(
+      { suspects: sites.flatMap((site) => edits.added(site).map(rootSuspect)).slice(0, 1), say },
+      ...sites.map((site) => () => [repetitionOf(this.#search, site)]),
+    );
+  }
+
+  #deletion(instance: Instance): Step {
+    const { address, action_reason: reason } = instance.resource;
+    const { edits, wholesale } = this.evidence;
+    const say = (): string => `${address} is destroyed${reason ? `: ${deleteReasons[reason] ?? reason}` : ''}.`;
+    if (wholesale.delete) return { suspects: [rootSuspect(wholesale.delete)], say };
+    const isOwn = reason === 'delete_because_count_index' || reason === 'delete_because_each_key';
+    const sites = sitesOf(instance, (scope) => !scope.remains && !isOwn);
+    const removed = sites.find(({ scope, name }) => scope.plan.configuration && !scope.module.blocks.has(name));
+    return this.#orUnknown(
+      { suspects: removed ? [rootSuspect(edits.removed(removed))] : [], say },
+      ...sites.map((site) => () => [repetitionOf(this.#search, site)]),
+    );
+  }
+
+  #deferredRead(instance: Instance): Step {
+    const { address } = instance.resource;
+    const unknown = mayBeUnknown(instance);
+    const waiting = { key: `wait ${address}`, name: '', step: () => this.#waits.step(instance) };
+    const values = (names: string[]): Suspect[] => names.map((name) => this.valueOf(instance, [name]));
+    // What was edited in its arguments changes the result too, whenever it is read.
+    if (instance.resource.action_reason !== 'read_because_config_unknown' && unknown.length === 0) {
+      return { suspects: [waiting, ...values(argumentsOf(instance))] };
+    }
+    return this.#orUnknown({
+      read: withoutKeys(address),
+      suspects: values([...unknown, ...argumentsOf(instance)]),
+      say: (names) => {
+        const awaited = names.filter((name) => unknown.includes(name));
+        const what = listed(awaited.length > 0 ? awaited : unknown) || 'an argument';
+        return `${address} is read only at apply time: it waits for the value of ${what}.`;
+      },
+    });
+  }
+
+  #atResource(scope: Scope, name: string, path: Path): Step {
+    const instances = scope.resources.get(name) ?? new Map<string | undefined, Instance>();
+    const [first = ANY, ...rest] = path;
+    const single = instances.get(undefined);
+    // A splat makes a list of a single resource.
+    if (single) return { suspects: [this.#attribute(single, first === ANY || first === '0' ? rest : path)] };
+    if (first === EXISTS) return {};
+    const named = first === ANY ? [...instances.values()] : [instances.get(first) ?? []].flat();
+    return { suspects: named.map((instance) => this.#attribute(instance, rest)) };
+  }
+
+  /** An argument has its value from its expression; any other attribute has it from the change as a whole. */
+  #attribute(instance: Instance, path: Path): Suspect {
+    const { address, change, mode } = instance.resource;
+    const action = actionOf(instance.resource);
+    const step = (): Step => {
+      const [attribute] = path;
+      const link = { address, ...(attribute && !attribute.startsWith('\0') && { attribute }) };
+      const whole = { link, suspects: [this.of(instance)] };
+      if (action === 'create' || action === 'delete') return whole;
+      if (attribute === EXISTS) return {};
+      if (mode === 'data' && action === 'no-op') return this.#result(instance, path);
+      if (action === 'read') {
+        if (isUnknown(narrow(change, path.slice(0, 1))) || !link.attribute) return whole;
+        return { suspects: [this.valueOf(instance, path)] };
+      }
+      if (changesAt(change, path)) {
+        return link.attribute ? { link, suspects: [this.valueOf(instance, path)], otherwise: () => whole } : whole;
+      }
+      // The plan may leave a drifted value as it is, and what refers to it then follows.
+      const drifted = this.evidence.drift.get(address)?.differences ?? [];
+      const hasDrifted = drifted.some((difference) => overlap(pathOf(difference), path));
+      return { suspects: hasDrifted ? [this.#drifted(address)] : [] };
+    };
+    return { key: `attribute ${address} ${path.join('\n')}`, name: address, step };
+  }
+
+  /** Why a data source that was read while planning gives something else than the state has. */
+  #result(instance: Instance, path: Path): Step {
+    const { address, change } = instance.resource;
+    const before = this.evidence.earlierResult(address);
+    if (before !== undefined && !changesAt({ ...change, before }, path)) return {};
+    const { edits } = this.evidence;
+    const suspects = [
+      ...(before === undefined ? [repetitionOf(this.#search, instance)] : []),
+      ...argumentsOf(instance).flatMap((name) => suspectsIn(this.#search, instance, name, [])),
+      ...filesOfData(instance).flatMap((pattern) => edits.files(instance.scope, pattern, false).map(rootSuspect)),
+    ];
+    const another: Cause = { kind: 'data', name: address, what: 'gives another result than at the last apply' };
+    return {
+      suspects,
+      say: (names) => `${address} gives another result${names.length > 0 ? `; it refers to ${listed(names)}` : ''}.`,
+      otherwise: () => ({ suspects: before === undefined ? [] : [rootSuspect(another)] }),
+    };
+  }
 }
 
-function replacement(instance: Instance): Step {
-  const { address, change, action_reason: reason = 'replace_because_cannot_update' } = instance.resource;
-  const order = change.actions[0] === 'create' ? 'created, then destroyed' : 'destroyed, then created';
-  const paths = (change.replace_paths ?? []).map((steps) => showablePath(change, steps));
-  const stated = reason === 'replace_because_cannot_update' ? undefined : (replaceReasons[reason] ?? reason);
-  return {
-    gap: reason === 'replace_by_triggers' || (!stated && paths.length === 0),
-    causes: paths.filter((path) => path.length > 0).map((path) => argumentOf(instance, path)),
-    say: (names) => {
-      const forced = names.length > 0 && `${listed(names)} ${names.length > 1 ? 'force' : 'forces'} it`;
-      const why = [stated, forced].filter(Boolean).join(', and ') || 'the plan does not show what forces it';
-      return `${address} is replaced (${order}): ${why}.`;
-    },
-  };
+function driftCause(address: string): Cause {
+  return { kind: 'drift', name: address, what: 'was changed outside Terraform' };
 }
 
-function update(instance: Instance): Step {
-  const { address, change } = instance.resource;
-  // An unknown attribute that the configuration does not set is a result of the update, not its cause.
-  const changed = attributesOf(change).filter((name) => {
-    const part = narrow(change, [name]);
-    return differs(part) || (isUnknown(part) && child(instance.config.expressions, name) !== undefined);
-  });
-  return {
-    causes: changed.map((name) => argumentOf(instance, [name])),
-    say: (names) => `${address} is updated in place${names.length > 0 ? `, for ${listed(names)}` : ''}.`,
+/** The values that differ within a path that forces a replacement, or else that path. */
+function detailsOf(forcing: Path, all: Difference[]): Path[] {
+  const paths = all.map(pathOf).filter((path) => overlap(path, forcing));
+  return paths.length > 0 ? paths : [forcing];
+}
+
+/** The calls of the modules that come or go with a resource, outermost first, and then its own block. */
+function sitesOf(instance: Instance, comesOrGoes: (scope: Scope) => boolean): Site[] {
+  const sites: Site[] = [instance];
+  for (let { scope } = instance; scope.caller && comesOrGoes(scope); scope = scope.caller.scope) sites.unshift(scope.caller);
+  return sites;
+}
+
+function replacementSentence(address: string, actions: string[], reason: string | undefined, forcing: string[]): string {
+  const reasons: Record<string, string> = {
+    replace_because_cannot_update: '',
+    replace_because_tainted: 'it is tainted',
+    replace_by_request: "the put's replace param asks for it",
+    replace_by_triggers: 'something in its replace_triggered_by changes',
   };
+  const order = actions[0] === 'create' ? 'created, then destroyed' : 'destroyed, then created';
+  const forced = forcing.length > 0 && `${listed(forcing)} ${forcing.length > 1 ? 'force' : 'forces'} it`;
+  const why = [reasons[reason ?? ''] ?? reason, forced].filter(Boolean).join(', and ');
+  return `${address} is replaced (${order}): ${why || 'the plan does not show what forces it'}.`;
 }

@@ -1,104 +1,148 @@
 import { ownsObject } from '../actions.ts';
 import { within, withoutKeys } from '../address.ts';
-import { isUnknown, keysOf, narrow } from '../attributes.ts';
-import type { BlockConfig } from '../plan.ts';
+import { isUnknown, narrow } from '../attributes.ts';
 import { listed } from '../wording.ts';
-import { changeOf } from './changes.ts';
-import { follow, type Search } from './modules.ts';
-import { parseReference, referencesIn, type Reference } from './references.ts';
-import type { Instance, Scope } from './scope.ts';
+import { inputsOf } from './inputs.ts';
+import { type Search, suspectsIn } from './references.ts';
+import type { Instance, Scope, Site } from './scope.ts';
 import type { Step, Suspect } from './trail.ts';
-import { argumentOf } from './values.ts';
 
-const pending: Search = { wanted: 'pending', atResource };
+/** Something that makes a data source wait, and how to be rid of it. */
+interface Wait extends Suspect {
+  remedy: string;
+}
 
-/** Why a data source is read only at apply time. */
-export function deferredRead(instance: Instance): Step {
-  const { resource, scope, config } = instance;
-  const fact = `${resource.address} is read only at apply time`;
-  const unknown = unknownArguments(instance);
-  if (unknown.length > 0) {
+const META_ARGUMENTS = new Set(['count', 'for_each', 'depends_on', 'provider', 'precondition', 'postcondition']);
+const TARGETS = 'first apply what it waits for, with the targets param';
+
+export const UNKNOWN_ARGUMENT_REMEDY =
+  'Remedy: give the data source arguments that are known when planning, or use the attributes of the resource itself.';
+
+/** The arguments that a block passes to its provider. */
+export function argumentsOf({ scope, name }: Site): string[] {
+  return [...(scope.module.blocks.get(name)?.arguments.keys() ?? [])].filter((key) => !META_ARGUMENTS.has(key));
+}
+
+export function mayBeUnknown(instance: Instance): string[] {
+  const { change, action_reason: reason } = instance.resource;
+  if (reason === 'read_because_dependency_pending') return [];
+  return argumentsOf(instance).filter((name) => isUnknown(narrow(change, [name])));
+}
+
+/** Finds the pending changes that a data source with known arguments waits for. */
+export class Waits {
+  readonly #search: Search = { atResource: (scope, name) => this.#dependency(scope, name) };
+
+  constructor(private readonly changeOf: (instance: Instance) => Suspect) {}
+
+  /** The read is the root cause of what follows from it: nothing says that its result will differ. */
+  step(instance: Instance): Step {
+    const { address } = instance.resource;
+    const name = withoutKeys(address);
+    const waits = this.#waitsOf(instance);
+    const fact = `${address} is read only at apply time`;
     return {
-      read: withoutKeys(resource.address),
-      causes: unknown.map((name) => argumentOf(instance, [name])),
-      say: (names) => `${fact}: it waits for the value of ${listed(names)}.`,
+      read: name,
+      suspects: waits,
+      say: (names) =>
+        names.length > 0
+          ? `${fact}: it depends on ${listed(names)}, and so waits for a pending change.`
+          : `${fact}; the plan does not show what it waits for.`,
+      root: (names, behind) => {
+        const remedies = new Set(waits.filter((wait) => names.includes(wait.name)).map(({ remedy }) => remedy));
+        return {
+          kind: 'read',
+          name,
+          what: 'is read only at apply time',
+          ...(names.length > 0 && { waits_for: listed(names) }),
+          // Only one level, so that a chain of reads does not nest without end.
+          behind: behind.flatMap((cause) => cause.behind ?? [cause]).filter(({ kind }) => kind !== 'unknown'),
+          remedy: `Remedy: ${remedies.size > 0 ? `${listed([...remedies])}; or ` : ''}${TARGETS}.`,
+        };
+      },
     };
   }
-  // The engine treats a data source's direct reference to a resource like depends_on.
-  const direct = referencesIn(config.expressions).map(({ name }) => pendingInstances(scope, name));
-  return {
-    read: withoutKeys(resource.address),
-    causes: [...dependsOn(scope, config), ...direct, ...ofCallers(scope)],
-    say: (names) =>
-      names.length > 0
-        ? `${fact}: it depends on ${listed(names)}, and so waits for a pending change.`
-        : `${fact}; the plan does not show what it waits for.`,
-  };
-}
 
-export function remedyFor(instance: Instance): string {
-  return unknownArguments(instance).length > 0 || instance.resource.action_reason === 'read_because_config_unknown'
-    ? 'Remedy: give the data source arguments that are known when planning, or use the attributes of the resource itself.'
-    : 'Remedy: remove the depends_on from the data source or its module, and pass any resource attribute that it uses ' +
-        'through a local value; or first apply what it waits for, with the targets param.';
-}
+  #waitsOf(instance: Instance): Wait[] {
+    const { scope } = instance;
+    // The engine treats a data source's direct reference to a resource like depends_on.
+    const direct = [...argumentsOf(instance), 'count', 'for_each']
+      .flatMap((argument) => namesIn(instance, argument))
+      .filter((name) => scope.resources.has(name))
+      .map((name) => ({
+        ...this.#pendingInstances(scope, name),
+        remedy: `pass what it uses of ${name} through a local value`,
+      }));
+    const waits = [
+      ...this.#dependsOn(instance).map((suspect) => ({ ...suspect, remedy: 'remove the depends_on from the data source' })),
+      ...direct,
+    ];
+    // A module's depends_on holds for every data source in it.
+    for (let inner = scope; inner.caller; inner = inner.caller.scope) {
+      const remedy = `remove the depends_on from ${withoutKeys(inner.path)}`;
+      for (const suspect of this.#dependsOn(inner.caller)) {
+        waits.push({ ...suspect, name: `${suspect.name} (by ${inner.path}'s depends_on)`, remedy });
+      }
+    }
+    return waits;
+  }
 
-function unknownArguments({ resource, config }: Instance): string[] {
-  if (resource.action_reason === 'read_because_dependency_pending') return [];
-  return keysOf(config.expressions).filter((name) => isUnknown(narrow(resource.change, [name])));
+  #dependsOn(site: Site): Suspect[] {
+    const { scope } = site;
+    return namesIn(site, 'depends_on').map((target) => {
+      const name = within(scope.path, target);
+      const step = (): Step =>
+        target.startsWith('module.')
+          ? { suspects: scope.modulesAt(target).map((inner) => this.#contents(inner)) }
+          : this.#dependency(scope, target);
+      return { key: `depends_on ${name}`, name, step };
+    });
+  }
+
+  #contents(scope: Scope): Suspect {
+    const step = (): Step => ({
+      suspects: [
+        ...scope.instances.filter(isPending).map(this.changeOf),
+        ...[...scope.modules.values()].flatMap((all) => [...all.values()].map((inner) => this.#contents(inner))),
+      ],
+    });
+    return { key: `contents ${scope.path}`, name: scope.path, step };
+  }
+
+  /** A dependency is on a resource as a whole, whichever instance it names. */
+  #pendingInstances(scope: Scope, resource: string): Suspect {
+    const name = within(scope.path, resource);
+    const step = (): Step => ({
+      suspects: [...(scope.resources.get(resource)?.values() ?? [])].filter(isPending).map(this.changeOf),
+    });
+    return { key: `instances ${name}`, name, step };
+  }
+
+  /** depends_on also waits for all that its target depends on. */
+  #dependency(scope: Scope, name: string): Step {
+    const site = { scope, name };
+    return {
+      suspects: [this.#pendingInstances(scope, name)],
+      otherwise: () => ({
+        suspects: [
+          ...this.#dependsOn(site),
+          ...[...argumentsOf(site), 'count', 'for_each'].flatMap((key) => suspectsIn(this.#search, site, key, [])),
+        ],
+        say: (names) => `${within(scope.path, name)} depends on ${listed(names)}.`,
+      }),
+    };
+  }
 }
 
 function isPending({ resource }: Instance): boolean {
   return ownsObject(resource) && resource.change.actions.join() !== 'no-op';
 }
 
-function dependsOn(scope: Scope, block: BlockConfig): Suspect[] {
-  return (block.depends_on ?? []).map(parseReference).flatMap((reference) => {
-    if (reference.kind !== 'module') return follow(pending, scope, block, [reference]);
-    const name = within(scope.path, reference.name + reference.key);
-    const step = (): Step => ({ causes: scope.modulesAt(reference).map(contents) });
-    return [{ key: `depends_on ${name}`, name, step }];
-  });
-}
-
-/** A module's depends_on holds for every data source in it. */
-function ofCallers({ path, caller }: Scope): Suspect[] {
-  if (!caller) return [];
-  const own = dependsOn(caller.scope, caller.call);
-  return [
-    ...own.map((cause) => ({ ...cause, name: `${cause.name} (by ${path}'s depends_on)` })),
-    ...ofCallers(caller.scope),
-  ];
-}
-
-function contents(scope: Scope): Suspect {
-  const step = (): Step => ({
-    causes: [
-      ...scope.instances.filter(isPending).map(changeOf),
-      ...[...scope.modules.values()].flatMap((instances) => [...instances.values()].map(contents)),
-    ],
-  });
-  return { key: `contents ${scope.path}`, name: scope.path, step };
-}
-
-/** A dependency is on a resource as a whole, whichever instance it names. */
-function pendingInstances(scope: Scope, resource: string): Suspect {
-  const name = within(scope.path, resource);
-  const step = (): Step => ({ causes: scope.resourcesAt({ name: resource, key: '' }).filter(isPending).map(changeOf) });
-  return { key: `instances ${name}`, name, step };
-}
-
-/** depends_on also waits for all that its target depends on. */
-function atResource(scope: Scope, reference: Reference): Step {
-  const own = pendingInstances(scope, reference.name);
-  const block = scope.block(reference.name) ?? {};
-  const step = (): Step => {
-    const used = [block.expressions, block.count_expression, block.for_each_expression];
-    const references = used.flatMap((expression) => referencesIn(expression));
-    return {
-      causes: [...dependsOn(scope, block), ...follow(pending, scope, block, references)],
-      say: (names) => `${own.name} depends on ${listed(names)}.`,
-    };
-  };
-  return { causes: [own, { key: `dependencies ${own.name}`, name: own.name, step }] };
+/** The blocks that an argument names directly. */
+function namesIn(site: Site, argument: string): string[] {
+  const expression = site.scope.argument(site.name, argument)?.value;
+  const names = (expression ? inputsOf(expression, [], site, true) : []).flatMap((input) =>
+    input.kind === 'reference' ? [input.path.slice(0, input.path[0] === 'data' ? 3 : 2).join('.')] : [],
+  );
+  return [...new Set(names)];
 }

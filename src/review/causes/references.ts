@@ -1,43 +1,158 @@
-import { isObject, type Json } from '../../formats/json.ts';
-import { takePart, tokens, type Part } from '../address.ts';
-import { child, keysOf } from '../attributes.ts';
+import { within, withoutKeys } from '../address.ts';
+import { ANY, EXISTS, type Path } from '../attributes.ts';
+import type { Cause } from '../summary.ts';
+import { listed } from '../wording.ts';
+import type { Edits } from './edits.ts';
+import { repeatsOverSet } from './evaluate.ts';
+import { followsPaths, type Input, inputsOf } from './inputs.ts';
+import type { Scope, Site } from './scope.ts';
+import { rootSuspect, type Step, type Suspect } from './trail.ts';
 
-/** `aws_db.x[0].tags["a"]` has the kind `aws_db`, the name `aws_db.x`, the key `[0]` and the path `tags`, `a`. */
-export interface Reference extends Part {
-  text: string;
-  kind: string;
-  path: string[];
+/** What is looked for behind a reference. */
+export interface Search {
+  /** To look for values that change. Without it, the search is for resources with any pending change. */
+  edits?: Edits;
+  /** `path` begins with the instance's key, if the resource has several. */
+  atResource: (scope: Scope, name: string, path: Path) => Step;
 }
 
 // These never change within one instance, or name nothing that is in the plan.
-const inert = new Set(['count', 'path', 'terraform', 'tofu', 'self']);
+const INERT = new Set(['count', 'path', 'terraform', 'tofu', 'self', 'ephemeral']);
 
-export function parseReference(text: string): Reference {
-  const rest = tokens(text);
-  const kind = rest[0] ?? '';
-  const part = takePart(rest);
-  return { text, kind, ...part, path: rest.map((token) => token.replace(/^\["?|"?\]$/g, '')) };
+/**
+ * What may explain an argument's part at `path`: edits to it, and its inputs. Those are followed through local values,
+ * variables and modules' outputs, up to the resources that they name.
+ */
+export function suspectsIn(search: Search, site: Site, argument: string, path: Path): Suspect[] {
+  const { causes = [], isNew = false } = search.edits?.argument(site, argument, path) ?? {};
+  // What a new argument refers to had no effect before, whether it has changed or not.
+  return [...causes.map(rootSuspect), ...(isNew ? [] : inputSuspects(search, site, argument, path))];
 }
 
-/** What an expression, or a nest of blocks, refers to. `path` picks an argument within the blocks. */
-export function referencesIn(expression: Json | undefined, path: string[] = []): Reference[] {
-  return [...new Set(textsIn(expression, path))]
-    .map(parseReference)
-    .filter(({ kind, name }) => !inert.has(kind) && name !== 'each.key');
+export function inputSuspects(search: Search, site: Site, argument: string, path: Path): Suspect[] {
+  const expression = site.scope.argument(site.name, argument)?.value;
+  const inputs = expression ? inputsOf(expression, path, site, !search.edits) : [];
+  return inputs.flatMap((input) => suspectsFor(search, site, argument, input));
 }
 
-function textsIn(expression: Json | undefined, path: string[]): string[] {
-  // Dynamic blocks are not listed, so a position among the values says nothing about a position here.
-  if (Array.isArray(expression)) return expression.flatMap((block) => textsIn(block, path.slice(1)));
-  if (!isObject(expression) || 'constant_value' in expression) return withoutPrefixes(child(expression, 'references'));
-  const own = withoutPrefixes(expression.references);
-  if (own.length > 0) return own;
-  const names = path[0] === undefined ? keysOf(expression) : [path[0]];
-  return names.flatMap((name) => textsIn(child(expression, name), path.slice(1)));
+/** Why an instance of a block comes or goes. */
+export function repetitionOf(search: Search, { scope, name, key }: Site): Suspect {
+  const site = { scope, name };
+  const asked = (path: Path): Suspect[] => [
+    definition(search, site, 'count', []),
+    definition(search, site, 'for_each', path),
+  ];
+  return {
+    key: keyOf(search, 'instances', site, [String(key)]),
+    name: '',
+    step: () => ({ suspects: asked([key?.toString() ?? ANY, EXISTS]), otherwise: () => ({ suspects: asked([]) }) }),
+  };
 }
 
-/** The engine follows `a.b.c` with `a.b`, which the expression does not use as a whole. */
-function withoutPrefixes(references: Json | undefined): string[] {
-  const texts = Array.isArray(references) ? references.filter((text) => typeof text === 'string') : [];
-  return texts.filter((text, index) => ![`${text}.`, `${text}[`].some((start) => texts[index - 1]?.startsWith(start)));
+function keyOf({ edits }: Search, kind: string, { scope, name }: Site, path: Path): string {
+  return [edits ? 'value' : 'pending', kind, scope.path, name, ...path].join('\n');
+}
+
+function nameIn({ path }: Scope, name: string): string {
+  return path ? `${name} of ${path}` : name;
+}
+
+function passedOn(name: string, suspects: Suspect[]): Step {
+  return { suspects, say: (names) => (names.length > 0 ? `${name} refers to ${listed(names)}.` : undefined) };
+}
+
+function suspectsFor(search: Search, site: Site, argument: string, input: Input): Suspect[] {
+  const { scope } = site;
+  if (input.kind === 'file') return search.edits?.files(scope, input.pattern, input.namesOnly).map(rootSuspect) ?? [];
+  if (input.kind === 'impure') {
+    const { file, line } = scope.argument(site.name, argument) ?? {};
+    const name = within(withoutKeys(scope.path), `${site.name}.${argument}`);
+    const what = `calls ${input.name}(), which gives a new value each time`;
+    return [rootSuspect({ kind: 'expression', name, what, file, line })];
+  }
+  const [root = '', member = '', ...rest] = input.path;
+  // A dependency is on a definition as a whole.
+  const path = search.edits ? rest : [];
+  if (INERT.has(root) || member === '') return [];
+  if (root === 'local') return [definition(search, { scope, name: 'local' }, member, path)];
+  if (root === 'var') return [variable(search, scope, member, path)];
+  if (root === 'module') return [moduleOutputs(search, { scope, name: `module.${member}` }, rest)];
+  if (root === 'each') {
+    if (member === 'key' || (search.edits && repeatsOverSet(site))) return [];
+    return [definition(search, { scope, name: site.name }, 'for_each', [site.key?.toString() ?? ANY, ...path])];
+  }
+  const [name, inner] = root === 'data' ? [`data.${member}.${rest[0] ?? ''}`, path.slice(1)] : [`${root}.${member}`, path];
+  const spelt = inner
+    .filter((key) => key !== EXISTS)
+    .map((key, at) => {
+      if (key === ANY) return '[*]';
+      if (/^\d+$/.test(key)) return `[${key}]`;
+      return at === 0 && scope.isRepeated(name) ? `[${JSON.stringify(key)}]` : `.${key}`;
+    });
+  return [
+    {
+      key: keyOf(search, 'resource', { scope, name }, inner),
+      // Keys below the attribute may be those of a sensitive map.
+      name: within(scope.path, name + spelt.slice(0, scope.isRepeated(name) ? 2 : 1).join('')),
+      step: () => search.atResource(scope, name, inner),
+    },
+  ];
+}
+
+/** An argument that is the same for every instance of its block: a local value, an output, `count` or `for_each`. */
+function definition(search: Search, site: Site, argument: string, wanted: Path): Suspect {
+  const { scope } = site;
+  const expression = scope.argument(site.name, argument)?.value;
+  const path = expression && (followsPaths(expression) || wanted[0] === EXISTS) ? wanted : [];
+  const names = new Map([
+    ['local', nameIn(scope, `local.${argument}`)],
+    ['output', within(scope.path, argument)],
+  ]);
+  const name = names.get(site.name) ?? `${argument} of ${within(scope.path, site.name)}`;
+  const step = (): Step => {
+    if (site.name !== 'local' || scope.module.dir !== undefined || !search.edits) {
+      return passedOn(name, suspectsIn(search, site, argument, path));
+    }
+    return { root: () => UNREAD, say: () => `The plan does not show what ${name} refers to, so the trail ends here.` };
+  };
+  return { key: keyOf(search, argument, site, path), name, step };
+}
+
+const UNREAD: Cause = { kind: 'unknown', name: '', what: 'Cause not known: the configuration could not be read' };
+
+function variable(search: Search, scope: Scope, member: string, path: Path): Suspect {
+  const site = { scope, name: `var.${member}` };
+  const name = nameIn(scope, site.name);
+  const { caller } = scope;
+  const step = (): Step => ({
+    ...(caller
+      ? passedOn(name, suspectsIn(search, caller, member, path))
+      : { suspects: search.edits?.variable(member, path).map(rootSuspect) }),
+    // The root's default is in its value. A type holds the defaults of optional attributes.
+    otherwise: () => {
+      const isDefaulted = caller && !caller.scope.argument(caller.name, member);
+      const edited = [search.edits?.argument(site, 'type', []), isDefaulted && search.edits?.argument(site, 'default', path)];
+      return { suspects: edited.flatMap((edit) => (edit ? edit.causes.map(rootSuspect) : [])) };
+    },
+  });
+  return { key: keyOf(search, 'variable', site, path), name, step };
+}
+
+function moduleOutputs(search: Search, call: Site, path: Path): Suspect {
+  const { scope } = call;
+  const isRepeated = scope.isRepeated(call.name);
+  const key = isRepeated && path[0] !== ANY ? path[0] : undefined;
+  const [output = ANY, ...rest] = path.slice(isRepeated ? 1 : 0);
+  const step = (): Step => {
+    if (key === EXISTS) return {};
+    const instances = isRepeated && key === undefined ? [repetitionOf(search, call)] : [];
+    const outputs = scope.modulesAt(call.name, key).flatMap((inner) => {
+      const names = output === ANY ? [...(inner.module.blocks.get('output')?.arguments.keys() ?? [])] : [output];
+      return names.map((name) => definition(search, { scope: inner, name: 'output' }, name, search.edits ? rest : []));
+    });
+    return { suspects: output === EXISTS ? instances : [...outputs, ...instances] };
+  };
+  const instance = key === undefined ? '' : `[${scope.argument(call.name, 'count') ? key : JSON.stringify(key)}]`;
+  const name = within(scope.path, `${call.name}${instance}${output.startsWith('\0') ? '' : `.${output}`}`);
+  return { key: keyOf(search, 'module', call, path), name, step };
 }

@@ -1,11 +1,19 @@
 import { stripVTControlCharacters } from 'node:util';
+import { stopIfAborted } from '../../concourse/abort.ts';
 import type { PlanMode } from '../../engine/arguments.ts';
+import { Failure, messageOf } from '../../failure.ts';
 import type { Json } from '../../formats/json.ts';
-import { printable, relay, say, secrets } from '../../log/log.ts';
+import { resourcesOf } from '../../formats/state.ts';
+import { sameApply } from '../../history/append.ts';
+import { printable, relay, say, secrets, warn } from '../../log/log.ts';
+import { objectChanges } from '../../review/actions.ts';
+import { readSources } from '../../review/configuration.ts';
+import { plainSummary } from '../../review/plan-text.ts';
 import { type Plan, parsePlan } from '../../review/plan.ts';
-import { sensitiveAtSource, sensitiveValues } from '../../review/sensitive.ts';
-import { summarise } from '../../review/summarise.ts';
-import type { Summary } from '../../review/summary.ts';
+import { unmatchedPatterns } from '../../review/protect.ts';
+import { sensitiveAtSource, sensitiveInState, sensitiveValues, withoutShortSecrets } from '../../review/sensitive.ts';
+import { review, type SummaryContext } from '../../review/summarise.ts';
+import type { Audit, Summary } from '../../review/summary.ts';
 import { toTerminal } from '../../review/terminal.ts';
 import type { State } from '../../stores/backend.ts';
 import { guardsOf, passGuards, Refusal, type Review } from './guards.ts';
@@ -46,63 +54,141 @@ export async function makePlan(
 ): Promise<ReviewedPlan> {
   const { workspace, terraform, engine } = configuration;
   const { text, warnings } = await workspace.withState(() => terraform.plan(mode));
-  const review = await reviewPlanFile(run, configuration, state, text, [...warnings, ...notes]);
-  return { ...review, engine: engine.release.label, state, destroy: mode.destroy };
+  const reviewed = await reviewPlanFile(run, configuration, { state, destroy: mode.destroy, text, warnings: [...warnings, ...notes] });
+  return { ...reviewed, engine: engine.release.label, state, destroy: mode.destroy };
 }
 
 /** A saved plan brings its review, which spares two starts of every provider. Today's guards hold for it too. */
 export async function reviewSaved(
   run: Run,
   configuration: Configuration,
-  { id, review }: { id?: string; review?: StoredReview },
+  { id, review: stored }: { id?: string; review?: StoredReview },
   state: State | undefined,
   destroy: boolean,
 ): Promise<ReviewedPlan> {
   const facts = { engine: configuration.engine.release.label, state, destroy, saved: { id } };
-  if (!review) {
+  if (!stored) {
     const text = await configuration.terraform.showText();
-    return { ...(await reviewPlanFile(run, configuration, state, text, [])), ...facts };
+    return { ...(await reviewPlanFile(run, configuration, { state, destroy, text, warnings: [] })), ...facts };
   }
-  const plan = review.planJson === undefined ? undefined : readPlan(run, review.planJson);
-  relay(review.planText);
-  guard(run, configuration, plan, review);
-  return { ...review, ...facts };
+  const plan = stored.planJson === undefined ? undefined : parsePlan(stored.planJson);
+  learnSecrets(run, plan, state);
+  relay(stored.planText);
+  for (const warning of protectWarnings(configuration, plan)) {
+    if (!stored.summary.warnings.includes(warning)) warn(warning);
+  }
+  guard(run, configuration, plan, stored);
+  return { ...stored, ...facts };
 }
 
-export function logSummary(envName: string, summary: Summary, kind: 'plan' | 'apply' | 'destroy'): void {
+export function logSummary(envName: string, summary: Summary, kind: 'plan' | 'apply' | 'destroy', audit?: Audit): void {
   say('');
-  for (const { text, colour } of toTerminal(summary, { envName, kind })) say(text, colour);
+  for (const { text, colour } of toTerminal(summary, { envName, kind, audit })) say(text, colour);
 }
 
-async function reviewPlanFile(
-  run: Run,
-  configuration: Configuration,
-  state: State | undefined,
-  coloured: string,
-  warnings: string[],
-): Promise<StoredReview> {
-  const planJson = await configuration.terraform.showJson();
-  const plan = readPlan(run, planJson);
-  relay(coloured);
-  const summary = summarise(plan, { warnings, outputsBefore: state?.outputs ?? {}, mask });
-  const review = { summary, planJson, planText: printable(mask(stripVTControlCharacters(coloured))) };
-  guard(run, configuration, plan, review);
-  return review;
+/** What the engine has said of the plan file that it holds. */
+interface Planned {
+  state: State | undefined;
+  destroy: boolean;
+  /** In colour, and not yet masked. */
+  text: string;
+  warnings: string[];
 }
 
-/** Terraform masks an attribute that is marked, but not a provider's copy of it in another. So this precedes the log. */
-function readPlan(run: Run, planJson: string): Plan {
-  const plan = parsePlan(planJson);
-  secrets.add(sensitiveValues(plan));
-  run.secretsForMetadata.add(sensitiveAtSource(plan));
-  return plan;
+/** Nothing that goes wrong with the summary stops a plan that the engine allows; only a guard does. */
+async function reviewPlanFile(run: Run, configuration: Configuration, planned: Planned): Promise<StoredReview> {
+  const printed = await printPlan(configuration);
+  const plan = printed instanceof Failure ? undefined : printed.plan;
+  const shortSecrets = learnSecrets(run, plan, planned.state);
+  relay(planned.text);
+  const planText = printable(withoutShortSecrets(mask(stripVTControlCharacters(planned.text)), shortSecrets));
+
+  const warnings = [...planned.warnings, ...protectWarnings(configuration, plan)];
+  const plainer = (error: unknown): Pick<StoredReview, 'summary' | 'snapshot'> => {
+    const why = `This summary has no values and no causes. ${messageOf(error)}`;
+    warn(why);
+    return { summary: plainSummary(planText, [why, ...warnings].map(mask)) };
+  };
+  const explained =
+    printed instanceof Failure
+      ? plainer(printed)
+      : await explainPlan(run, configuration, printed.plan, { ...planned, warnings }).catch(plainer);
+
+  const reviewed = { ...explained, planJson: printed instanceof Failure ? undefined : printed.json, planText };
+  guard(run, configuration, plan, reviewed);
+  return reviewed;
 }
 
-function guard({ environment }: Run, { settings }: Configuration, plan: Plan | undefined, review: Review): void {
+/** `show -json` decodes the whole state, and fails on a resource that a plan with targets has passed over. */
+async function printPlan({ terraform }: Configuration): Promise<{ json: string; plan: Plan } | Failure> {
   try {
-    passGuards(guardsOf(settings), plan, review);
+    const json = await terraform.showJson();
+    return { json, plan: parsePlan(json) };
   } catch (error) {
-    if (error instanceof Refusal) logSummary(environment.name, review.summary, 'plan');
+    stopIfAborted();
+    if (error instanceof Failure) return error;
+    throw error;
+  }
+}
+
+/**
+ * Terraform masks an attribute that is marked, but not a provider's copy of it in another, so this precedes the log.
+ * Gives the secrets of variables and resources.
+ */
+function learnSecrets(run: Run, plan: Plan | undefined, state: State | undefined): Set<string> {
+  const atSource = plan ? sensitiveAtSource(plan) : sensitiveInState(state ? resourcesOf(state) : []);
+  secrets.add(plan ? sensitiveValues(plan) : atSource);
+  run.secretsForMetadata.add(atSource);
+  return new Set(atSource);
+}
+
+/** Reads the configuration only if there is a change to explain, or an apply whose record needs a snapshot. */
+async function explainPlan(
+  run: Run,
+  { settings, inputs, engine }: Configuration,
+  plan: Plan,
+  { state, destroy, warnings }: Planned,
+): Promise<Pick<StoredReview, 'summary' | 'snapshot'>> {
+  const { operation } = settings;
+  const context: SummaryContext = {
+    warnings,
+    mask,
+    destroy,
+    outputsBefore: state?.outputs ?? {},
+    stateResources: () => (state ? resourcesOf(state) : []),
+  };
+  // Such a plan carries out only some of the edits, or none, so the others are still edits at the next plan.
+  const isPartial = settings.refreshOnly || warnings.some((text) => text.startsWith('Resource targeting is in effect'));
+  if (destroy && !isPartial) return review(plan, context);
+  if (objectChanges(plan).length === 0) {
+    const { summary } = review(plan, context);
+    const isNoOp = operation.kind === 'apply' && !summary.changed && summary.drift.length === 0;
+    const isPreview = operation.kind === 'plan' && operation.speculative;
+    if (isPreview || (isNoOp && sameApply(run.index, state?.digest))) return { summary };
+  }
+
+  const [lastSnapshot, sources] = await Promise.all([
+    Promise.resolve(undefined),
+    readSources(inputs.dir, engine.release.name).catch((error: unknown) => {
+      context.warnings = [...warnings, `The configuration could not be read, so edits are not named. ${messageOf(error)}`];
+      return undefined;
+    }),
+  ]);
+  const { summary, snapshot } = review(plan, { ...context, sources, lastSnapshot });
+  return { summary, snapshot: isPartial ? lastSnapshot : snapshot };
+}
+
+function protectWarnings({ settings }: Configuration, plan: Plan | undefined): string[] {
+  return (plan ? unmatchedPatterns(plan, settings.protect) : []).map(
+    (pattern) => `protect: ${pattern} matches nothing in the state or the plan, so it guards nothing. Check its spelling.`,
+  );
+}
+
+function guard({ environment }: Run, { settings }: Configuration, plan: Plan | undefined, reviewed: Review): void {
+  try {
+    passGuards(guardsOf(settings), plan, reviewed);
+  } catch (error) {
+    if (error instanceof Refusal) logSummary(environment.name, reviewed.summary, 'plan');
     throw error;
   }
 }

@@ -1,0 +1,123 @@
+import type { Expression } from '../../formats/hcl-expression.ts';
+import type { Json } from '../../formats/json.ts';
+import { child, isContainer } from '../attributes.ts';
+import { ensure, type Site } from './scope.ts';
+
+/** Stands for the part of a file's path that is not known. */
+export const WILDCARD = '\0';
+
+// Definitions may refer to each other in a chain of any length.
+const DEEPEST = 50;
+
+/**
+ * The value of an expression, where it follows plainly from constants and variables. That is enough to tell which
+ * branch, key or file is used. Anything else is left unknown, also within a list or an object.
+ */
+export function evaluate(expression: Expression | undefined, site: Site, depth = 0): Json | undefined {
+  if (!expression || depth > DEEPEST) return undefined;
+  const valueOf = (inner: Expression | undefined): Json | undefined => evaluate(inner, site, depth + 1);
+  switch (expression.kind) {
+    case 'literal':
+      return expression.value;
+    case 'tuple':
+      return expression.items.map(valueOf) as Json[];
+    case 'object':
+      return Object.fromEntries(
+        expression.members.flatMap(({ key, value }) => (key.kind === 'literal' ? [[key.value, valueOf(value)]] : [])),
+      ) as Json;
+    case 'index': {
+      const key = textOf(valueOf(expression.key));
+      if (key === undefined) return undefined;
+      if (expression.of.kind === 'name') return named(expression.of.name, key, site, depth + 1);
+      // An optional attribute that is null takes the default from its type.
+      return child(valueOf(expression.of), key) ?? undefined;
+    }
+    case 'call':
+      return called(expression.name, expression.args, valueOf);
+    default:
+      return undefined;
+  }
+}
+
+export function truthOf(value: Json | undefined): boolean | undefined {
+  const text = textOf(value);
+  return text === 'true' || text === 'false' ? text === 'true' : undefined;
+}
+
+export function textOf(value: Json | undefined): string | undefined {
+  return value === undefined || value === null || isContainer(value) ? undefined : value.toString();
+}
+
+/** In a set, an instance's value is its key. */
+export function repeatsOverSet({ scope, name }: Site): boolean {
+  const collection = scope.argument(name, 'for_each')?.value;
+  if (collection?.kind === 'call' && ['toset', 'fileset'].includes(collection.name)) return true;
+  return Array.isArray(defined({ scope, name }, 'for_each', 0));
+}
+
+/** The path that an expression gives, with `WILDCARD` for each part that is not known. */
+export function pathPattern(expression: Expression | undefined, site: Site): string {
+  const pieces = expression?.kind === 'call' && expression.name === 'template' ? expression.args : [expression];
+  return pieces.map((piece) => textOf(evaluate(piece, site)) ?? WILDCARD).join('');
+}
+
+function named(root: string, member: string, site: Site, depth: number): Json | undefined {
+  const { scope, key } = site;
+  if (root === 'local') return defined({ scope, name: 'local' }, member, depth);
+  if (root === 'path') return member === 'module' ? scope.module.dir : '.';
+  if (root === 'count' || (root === 'each' && (member === 'key' || repeatsOverSet(site)))) return key;
+  if (root === 'each') return child(defined({ scope, name: site.name }, 'for_each', depth), String(key)) ?? undefined;
+  if (root !== 'var') return undefined;
+  return ensure(scope.values, `var ${member}`, () => {
+    const { caller } = scope;
+    const passed = caller?.scope.argument(caller.name, member);
+    if (caller && !passed) return defined({ scope, name: `var.${member}` }, 'default', depth);
+    const value = caller ? evaluate(passed?.value, caller, depth) : scope.plan.variables?.[member]?.value;
+    return value === null && scope.argument(`var.${member}`, 'nullable') ? undefined : value;
+  });
+}
+
+function defined(site: Site, argument: string, depth: number): Json | undefined {
+  const { scope, name } = site;
+  return ensure(scope.values, `${name} ${argument}`, () => evaluate(scope.argument(name, argument)?.value, site, depth));
+}
+
+function called(name: string, args: Expression[], valueOf: (inner?: Expression) => Json | undefined): Json | undefined {
+  switch (name) {
+    case 'abspath':
+      return valueOf(args[0]);
+    case 'toset': {
+      const elements = valueOf(args[0]);
+      return Array.isArray(elements) ? elements : [];
+    }
+    case 'template': {
+      const pieces = args.map((piece) => textOf(valueOf(piece)));
+      return pieces.includes(undefined) ? undefined : pieces.join('');
+    }
+    case '?:': {
+      const truth = truthOf(valueOf(args[0]));
+      return truth === undefined ? undefined : valueOf(args[truth ? 1 : 2]);
+    }
+    case '!': {
+      const truth = truthOf(valueOf(args[0]));
+      return truth === undefined ? undefined : !truth;
+    }
+    case '&&':
+    case '||': {
+      const truths = args.map((operand) => truthOf(valueOf(operand)));
+      const decisive = name === '||';
+      if (truths.includes(decisive)) return decisive;
+      return truths.includes(undefined) ? undefined : !decisive;
+    }
+    case '==':
+    case '!=': {
+      const [left, right] = args.map(valueOf);
+      if (left === undefined || right === undefined) return undefined;
+      // A variable's type may convert its value, so values of different types are not compared.
+      const isComparable = left === null || right === null || (typeof left === typeof right && typeof left !== 'object');
+      return isComparable ? (left === right) === (name === '==') : undefined;
+    }
+    default:
+      return undefined;
+  }
+}

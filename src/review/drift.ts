@@ -1,0 +1,94 @@
+import { isDeepStrictEqual } from 'node:util';
+import { type Json, leaves, toJson } from '../formats/json.ts';
+import { actionOf, ownsObject } from './actions.ts';
+import { child, isContainer, keysOf } from './attributes.ts';
+import type { Plan, ResourceChange } from './plan.ts';
+import type { Secrecy } from './sensitive.ts';
+import { type Difference, differences, documentIn, isEmpty } from './values.ts';
+
+export interface Drift {
+  resource: ResourceChange;
+  /** None for a resource that is gone. */
+  differences: Difference[];
+}
+
+const IDENTIFIERS = ['id', 'arn'];
+
+/** What was changed outside Terraform, by address, without what only looks so. */
+export function realDrift(plan: Plan, secrecy: Secrecy): Map<string, Drift> {
+  const drifted = (plan.resource_drift ?? []).filter(
+    (resource) => ownsObject(resource) && resource.change.actions.join() !== 'no-op',
+  );
+  const attached = attachedTo(drifted, plan);
+  const real = drifted.flatMap((resource): Drift[] => {
+    if (actionOf(resource) !== 'update') return [{ resource, differences: [] }];
+    const { before, after } = resource.change;
+    const all = differences(resource.change, secrecy).filter((difference) => !isRespelt(difference));
+    const echoes = new Set(
+      [...new Set(all.map(({ steps }) => String(steps[0])))].filter((name) =>
+        isEcho(child(before, name), child(after, name), attached.get(resource) ?? []),
+      ),
+    );
+    const left = all.filter(({ steps }) => !echoes.has(String(steps[0])));
+    return left.length > 0 ? [{ resource, differences: left }] : [];
+  });
+  return new Map(real.map((drift) => [drift.resource.address, drift]));
+}
+
+/** `null` for `{}`, or the same JSON in another layout. */
+function isRespelt({ before, after }: Difference): boolean {
+  const document = documentIn(before);
+  return (isEmpty(before) && isEmpty(after)) || (!!document && isDeepStrictEqual(document, documentIn(after)));
+}
+
+/**
+ * A security group lists the rules that other resources manage, and a queue the policy. It is written to the state
+ * before they are applied, so the next plan finds it changed. That is Terraform's own doing, if each new element is
+ * what one of the attached resources holds, and nothing is merely gone.
+ */
+function isEcho(before: Json | undefined, after: Json | undefined, attached: Set<string>[]): boolean {
+  if (attached.length === 0 || !(isContainer(after) || documentIn(after))) return false;
+  const [old, now] = [elementsOf(before), elementsOf(after)];
+  const known = new Set(old.map((element) => toJson(element)));
+  const added = now.filter((element) => !known.has(toJson(element))).map(wordsOf);
+  return (
+    added.length > 0 &&
+    now.length >= old.length &&
+    added.every((words) => words.length > 0 && attached.some((held) => words.every((word) => held.has(word))))
+  );
+}
+
+function elementsOf(value: Json | undefined): Json[] {
+  return [value ?? []].flat().filter((element) => !isEmpty(element));
+}
+
+/** The strings and numbers in a value, also within JSON strings. A provider writes 0 for a number that is not set. */
+function wordsOf(value: Json | undefined): string[] {
+  return leaves(value)
+    .flatMap((text) => leaves(documentIn(text) ?? text))
+    .filter((word) => word !== '' && word !== '0');
+}
+
+/** For each drifted resource, the words of each resource that names it, and has not drifted in them itself. */
+function attachedTo(drifted: ResourceChange[], plan: Plan): Map<ResourceChange, Set<string>[]> {
+  const attached = new Map(drifted.map((resource) => [resource, [] as Set<string>[]]));
+  if (drifted.length === 0) return attached;
+  const byIdentifier = new Map<Json | undefined, ResourceChange[]>();
+  for (const resource of drifted) {
+    for (const id of IDENTIFIERS.map((name) => child(resource.change.before, name))) {
+      if (typeof id !== 'string' || id === '') continue;
+      const named = byIdentifier.get(id) ?? [];
+      byIdentifier.set(id, named);
+      named.push(resource);
+    }
+  }
+  const recorded = new Map(drifted.map(({ address, change }) => [address, change.before]));
+  for (const { address, type, change } of (plan.resource_changes ?? []).filter(ownsObject)) {
+    const values = recorded.get(address) ?? change.before;
+    const named = new Set(keysOf(values).flatMap((name) => byIdentifier.get(child(values, name)) ?? []));
+    const owners = [...named].filter((resource) => resource.type !== type);
+    const words = new Set(owners.length > 0 ? wordsOf(values) : []);
+    for (const owner of owners) attached.get(owner)?.push(words);
+  }
+  return attached;
+}

@@ -1,0 +1,220 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isObject, type Json, parseJson, toJson } from '../formats/json.ts';
+import { child, hasMark, isContainer, keysOf } from './attributes.ts';
+import type { Change } from './plan.ts';
+import type { Secrecy } from './sensitive.ts';
+import type { Value } from './summary.ts';
+import { cut } from './wording.ts';
+
+/** A value that changes, with what tracing it needs. A position in a list is a number. */
+export interface Difference {
+  value: Value;
+  steps: Step[];
+  before: Json | undefined;
+  after: Json | undefined;
+  unknown: boolean;
+  sensitive: boolean;
+}
+
+type Step = string | number;
+
+/** A value before or after a change, with its trees of marks. */
+interface Side {
+  value?: Json;
+  sensitive?: Json;
+  unknown?: Json;
+}
+
+const SENSITIVE = '(sensitive)';
+const UNKNOWN = '(known after apply)';
+const MOST_PER_ATTRIBUTE = 50;
+const LONGEST_VALUE = 240;
+/** A string longer than this is cut around its difference, with `CONTEXT` characters on either side. */
+const LONGEST_WHOLE = 80;
+const CONTEXT = 24;
+/** A longer string is not searched for JSON. */
+const LONGEST_DOCUMENT = 1_000_000;
+
+// Each of the first holds the resource's own and the provider's default ones, so it mostly repeats the second.
+const MERGED_TAGS = new Map([
+  ['tags_all', 'tags'],
+  ['effective_labels', 'labels'],
+  ['terraform_labels', 'labels'],
+]);
+const TAG_PATH = /^(\w+_)?(tags|tags_all|labels)$|^metadata\.0\.labels$|_device\.\d+\.tags(_all)?$/;
+
+/** The attribute that the configuration sets, for one that the provider merges with its defaults. */
+export function ownTagsOf(attribute: string): string | undefined {
+  return MERGED_TAGS.get(attribute);
+}
+
+/** What differs between a change's two sides, down to nested keys and into JSON strings. Paths begin with `name`. */
+export function differences(change: Change, secrecy: Secrecy, name = ''): Difference[] {
+  const found: Difference[] = [];
+  const counts = new Map<Step, number>();
+  const tags = new Set<string>();
+
+  function note(steps: Step[], old: Side, now: Side, texts: () => [string, string], sensitive = false): void {
+    const [attribute = ''] = steps;
+    const holder = steps.slice(0, -1).join('.');
+    const key = steps.at(-1);
+    const tag = !name && typeof key === 'string' && TAG_PATH.test(holder) ? secrecy.mask(key) : undefined;
+    if (tag !== undefined) {
+      const own = `${holder.replace(/\w+$/, (last) => MERGED_TAGS.get(last) ?? last)} ${tag}`;
+      if (tags.has(own)) return;
+      tags.add(own);
+    }
+    const count = (counts.get(attribute) ?? 0) + 1;
+    counts.set(attribute, count);
+    if (count > MOST_PER_ATTRIBUTE) return;
+    const [before, after] = texts();
+    const value = { path: secrecy.mask(pathText(name, steps)), before, after, ...(tag !== undefined && { tag }) };
+    found.push({ value, steps, before: old.value, after: now.value, unknown: hasMark(now.unknown), sensitive });
+  }
+
+  function compare(steps: Step[], old: Side, now: Side): void {
+    const isSame = !hasMark(now.unknown) && isDeepStrictEqual(old.value ?? null, now.value ?? null);
+    if (isSame) return;
+    const isTop = steps.length === 0 && !name;
+    const whole = (): [string, string] => [shown(old, secrecy), shown(now, secrecy)];
+    if (!isTop && (old.sensitive === true || now.sensitive === true || !secrecy.isMarked)) {
+      const hidden = secrecy.isMarked ? SENSITIVE : '(not shown)';
+      return note(steps, old, now, () => [hidden, now.unknown === true ? UNKNOWN : hidden], true);
+    }
+    if (now.unknown === true) return note(steps, old, now, whole);
+    if (typeof old.value === 'string' && typeof now.value === 'string') return compareStrings(steps, old, now);
+
+    const values = [old.value, now.value].filter((value) => value !== undefined && value !== null);
+    const keys = [...new Set([old.value, now.value, now.unknown].flatMap(keysOf))];
+    // An element that is added or removed reads best in one piece, and a map best by its keys.
+    const byKeys = values.every(isObject) && (values.length === 2 || steps.length <= 1) && keys.length > 0;
+    if (byKeys) {
+      keys.sort((a, b) => Number(MERGED_TAGS.has(a)) - Number(MERGED_TAGS.has(b)));
+      for (const key of keys) compare([...steps, key], inside(old, key), inside(now, key));
+    } else if (!(Array.isArray(old.value) && Array.isArray(now.value) && compareLists(steps, old, now))) {
+      note(steps, old, now, whole, hasMark(old.sensitive) || hasMark(now.sensitive));
+    }
+  }
+
+  /** Elements on both sides are passed over wherever they stand, as a list may be a set. False if none is left. */
+  function compareLists(steps: Step[], old: Side, now: Side): boolean {
+    const elements = [old.value, now.value].flat();
+    if (elements.length <= 8 && elements.every((element) => isShort(element))) return false;
+    const [removed, added] = [unmatched(old, now), unmatched(now, old)];
+    if (removed.length === added.length) {
+      added.forEach((at, nth) => compare([...steps, at], inside(old, removed[nth] ?? at), inside(now, at)));
+    } else {
+      for (const at of removed) compare([...steps, at], inside(old, at), {});
+      for (const at of added) compare([...steps, at], {}, inside(now, at));
+    }
+    return removed.length + added.length > 0;
+  }
+
+  function compareStrings(steps: Step[], old: Side, now: Side): void {
+    const texts = [old.value, now.value] as [string, string];
+    // Masked first, so that neither parsing nor cutting leaves a piece of a secret.
+    const [before, after] = texts.map((text) => secrecy.mask(text)) as [string, string];
+    if (before === after || texts.some((text) => secrecy.secrets.has(text))) {
+      return note(steps, old, now, () => [SENSITIVE, SENSITIVE], true);
+    }
+    const [was, is] = [documentIn(before), documentIn(after)];
+    if (was && is && !isDeepStrictEqual(was, is)) compare(steps, { value: was }, { value: is });
+    else note(steps, old, now, () => aroundDifference(before, after));
+  }
+
+  compare(
+    [],
+    { value: change.before, sensitive: change.before_sensitive },
+    { value: change.after, sensitive: change.after_sensitive, unknown: change.after_unknown },
+  );
+  for (const [attribute, count] of counts) {
+    if (count <= MOST_PER_ATTRIBUTE) continue;
+    const path = secrecy.mask(pathText(name, [attribute]));
+    const value = { path, before: '…', after: `… (${count - MOST_PER_ATTRIBUTE} more differences)` };
+    found.push({ value, steps: [attribute], before: path, after: count, unknown: false, sensitive: false });
+  }
+  return found;
+}
+
+/** The object or list that a string spells as JSON. */
+export function documentIn(text: Json | undefined): Json | undefined {
+  if (typeof text !== 'string' || text.length > LONGEST_DOCUMENT || !/^\s*[{[]/.test(text)) return undefined;
+  try {
+    return parseJson(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** To a person these all say that there is nothing. */
+export function isEmpty(value: Json | undefined): boolean {
+  return (value ?? '') === '' || (isContainer(value) && Object.values(value).every(isEmpty));
+}
+
+function isShort(element: Json | undefined): boolean {
+  return !isContainer(element) && !(typeof element === 'string' && element.length > LONGEST_WHOLE / 2);
+}
+
+function inside({ value, sensitive, unknown }: Side, step: Step): Side {
+  const key = String(step);
+  return {
+    value: child(value, key),
+    sensitive: sensitive === true || child(sensitive, key),
+    unknown: unknown === true || child(unknown, key),
+  };
+}
+
+/** The positions in one list of the elements that the other lacks. */
+function unmatched(list: Side, other: Side): number[] {
+  const spelt = (side: Side): (string | undefined)[] =>
+    (side.value as Json[]).map((element, at) => (hasMark(inside(side, at).unknown) ? undefined : toJson(element)));
+  const available = new Map<string | undefined, number>();
+  for (const text of spelt(other)) available.set(text, (available.get(text) ?? 0) + 1);
+  return spelt(list).flatMap((text, at) => {
+    const left = text === undefined ? 0 : (available.get(text) ?? 0);
+    available.set(text, left - 1);
+    return left > 0 ? [] : [at];
+  });
+}
+
+function pathText(name: string, steps: Step[]): string {
+  const text = steps.map((step) => (/^[a-z_][\w-]*$/i.test(String(step)) ? `.${step}` : `[${JSON.stringify(step)}]`));
+  return `${name}${text.join('')}`.replace(/^\./, '');
+}
+
+/** One side on one line, without what is sensitive, and without the empty members of a block. */
+function shown(side: Side, secrecy: Secrecy): string {
+  const { value } = side;
+  if (side.unknown === true) return UNKNOWN;
+  if (value === undefined) return '(none)';
+  if (value === null) return 'null';
+  if (side.sensitive === true) return SENSITIVE;
+  if (!isContainer(value)) {
+    if (typeof value === 'boolean') return String(value);
+    const text = value.toString();
+    if (secrecy.secrets.has(text)) return SENSITIVE;
+    const safe = cut(secrecy.mask(text), LONGEST_VALUE);
+    return typeof value === 'string' ? JSON.stringify(safe) : safe;
+  }
+  const isList = Array.isArray(value);
+  let text = '';
+  for (const key of new Set([value, side.unknown].flatMap(keysOf))) {
+    const member = inside(side, key);
+    if (!isList && isEmpty(member.value) && !hasMark(member.unknown)) continue;
+    text += `${text && ', '}${isList ? '' : `${secrecy.mask(key)}: `}${shown(member, secrecy)}`;
+    if (text.length > LONGEST_VALUE) break;
+  }
+  return isList ? `[${cut(text, LONGEST_VALUE)}]` : `{${cut(text, LONGEST_VALUE)}}`;
+}
+
+function aroundDifference(before: string, after: string): [string, string] {
+  const isLong = Math.max(before.length, after.length) > LONGEST_WHOLE;
+  const shorter = isLong ? Math.min(before.length, after.length) : 0;
+  let [start, end] = [0, 0];
+  while (start < shorter && before[start] === after[start]) start++;
+  while (end < shorter - start && before[before.length - 1 - end] === after[after.length - 1 - end]) end++;
+  const [head, tail] = [start, end].map((same) => (same > CONTEXT + 8 ? same - CONTEXT : 0)) as [number, number];
+  const excerpt = (text: string): string =>
+    JSON.stringify(`${head ? '…' : ''}${cut(text.slice(head, text.length - tail) + (tail ? '…' : ''), LONGEST_VALUE)}`);
+  return [excerpt(before), excerpt(after)];
+}
