@@ -1,55 +1,71 @@
-import { openBackend } from '../steps/open-backend.ts';
 import { checkSettings } from '../config/check.ts';
 import { Failure } from '../failure.ts';
 import { isObject, type JsonObject } from '../formats/json.ts';
 import type { Entry } from '../history/history-index.ts';
-import { pendingPlan } from '../history/links.ts';
-import { printable } from '../log/log.ts';
+import { overview } from '../history/versions.ts';
+import { openBackend } from '../steps/open-backend.ts';
+import { type Audit, auditOf, type Columns, json, NO_AUDIT, table, toSeconds } from './report.ts';
 
-/** An environment's revisions, the oldest first, and then the runs that are marked. */
-export async function historyTable(request: JsonObject, name: string | undefined): Promise<string> {
+/** A line of `history --json`. */
+interface Revision extends Audit {
+  kind: Entry['kind'] | 'running';
+  notes: string[];
+  changed: boolean | null;
+  /** The revision of the saved plan that an apply ran. */
+  plan: string | null;
+}
+
+const COLUMNS: Columns<Revision> = {
+  REVISION: ({ revision }) => revision,
+  KIND: ({ kind, notes }) => (notes.length > 0 ? `${kind} (${notes.join(', ')})` : kind),
+  TIME: ({ time }) => toSeconds(time),
+  BUILD: ({ build }) => build,
+  CHANGES: ({ changes }) => changes,
+};
+/** Each is left out where no revision has it. */
+const AUDIT_COLUMNS: Columns<Revision> = {
+  BY: (revision) => revision.created_by,
+  COMMIT: ({ commit }) => commit?.slice(0, 12),
+  PLAN: ({ plan }) => plan,
+  URL: (revision) => revision.build_url,
+};
+
+/** An environment's revisions, the oldest first, and then the puts that are running. */
+export async function history(request: JsonObject, name: string | undefined, asJson: boolean): Promise<string> {
   const source = name && isObject(request.source) ? { ...request.source, env_name: name } : (request.source ?? null);
   const settings = checkSettings({ source, version: request.version ?? null });
   const envName = settings?.envName ?? settings?.version?.env_name;
   if (!settings || !envName) throw new Failure('history needs an environment: name it, or set source.env_name.');
 
-  const { history } = (await openBackend(settings.source)).environment(envName);
-  const index = await history.index();
-  if (index.entries.length + index.marks.length === 0) return `${envName} has no history at ${history.location}.\n`;
+  const stored = (await openBackend(settings.source)).environment(envName).history;
+  const index = await stored.whole();
+  const { pendingPlan, running } = overview(index, stored.now());
+  const revisions: Revision[] = [
+    ...index.entries.map((entry) => ({
+      ...auditOf(entry),
+      kind: entry.kind,
+      notes: [
+        entry.destroy && 'destroy',
+        entry.speculative && 'speculative',
+        entry.status,
+        entry.id === pendingPlan?.id && 'pending',
+      ].filter((note) => typeof note === 'string'),
+      changed: entry.changed,
+      plan: entry.plan ?? null,
+    })),
+    ...running.map(({ seen, buildName = null }) => ({
+      ...NO_AUDIT,
+      time: seen,
+      build: buildName,
+      kind: 'running' as const,
+      notes: [],
+      changed: null,
+      plan: null,
+    })),
+  ];
 
-  const pending = pendingPlan(index);
-  const kind = (entry: Entry): string => {
-    const notes = [
-      entry.destroy && 'destroy',
-      entry.speculative && 'speculative',
-      entry === pending && 'pending',
-    ].filter(Boolean);
-    return notes.length > 0 ? `${entry.kind} (${notes.join(', ')})` : entry.kind;
-  };
-  const time = (at: string): string => at.replace(/\.\d+Z$/, 'Z');
-  return table([
-    ['REVISION', 'KIND', 'TIME', 'BUILD', 'CHANGES'],
-    ...index.entries.map((entry) => [
-      entry.revision,
-      kind(entry),
-      time(entry.at),
-      entry.buildName ?? '-',
-      entry.headline,
-    ]),
-    ...index.marks.map(({ seen, buildName }) => ['-', 'running', time(seen), buildName ?? '-', '-']),
-  ]);
-}
-
-function table(cells: string[][]): string {
-  const rows = cells.map((row) => row.map((cell) => printable(cell).replace(/\s/g, ' ')));
-  const widths = rows.reduce((most, row) => row.map((cell, column) => Math.max(cell.length, most[column] ?? 0)), [0]);
-  return rows
-    .map(
-      (row) =>
-        `${row
-          .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-          .join('  ')
-          .trimEnd()}\n`,
-    )
-    .join('');
+  if (asJson) return json(revisions);
+  if (revisions.length === 0) return `${envName} has no history at ${stored.location}.\n`;
+  const filled = Object.entries(AUDIT_COLUMNS).filter(([, cell]) => revisions.some(cell));
+  return table(revisions, { ...COLUMNS, ...Object.fromEntries(filled) });
 }

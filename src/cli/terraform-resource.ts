@@ -3,7 +3,8 @@ import { version } from '../../package.json';
 import { readRequest } from '../concourse/request.ts';
 import { Failure, messageOf } from '../failure.ts';
 import { main } from '../main.ts';
-import { historyTable } from './history.ts';
+import { history } from './history.ts';
+import { list, readFilter } from './list.ts';
 import { validate } from './validate/validate.ts';
 
 const USAGE = `Usage: terraform-resource COMMAND
@@ -17,26 +18,62 @@ For people:
   validate PIPELINE.yml    check every use of this resource type in a pipeline
       --type NAME          its name under resource_types, if that is not obvious
   history [ENV_NAME]       show an environment's revisions; reads {"source": ...} on stdin
+      --json
+  list                     show a backend's environments; reads {"source": ...} on stdin
+      --match PATTERN      only these, such as 'pr-*'
+      --idle DURATION      only those that nothing has used for so long, such as 7d
+      --json
 
   --help, --version
 `;
 
+interface Options {
+  help?: boolean;
+  version?: boolean;
+  type?: string[];
+  json?: boolean;
+  match?: string[];
+  idle?: string[];
+}
+
 // bin/terraform-resource hands the three steps to their own executables.
 main(async () => {
   const { values, positionals } = readArguments();
-  const [command, argument, ...extra] = positionals;
+  const [command, ...operands] = positionals;
   if (values.help) return USAGE;
   if (values.version) return `${version}\n`;
-  if (command === 'history' && extra.length === 0) return historyTable(await readRequest(), argument);
-  if (command === 'validate' && argument) {
-    const results = [argument, ...extra].map((path) => validate(path, values.type ?? []));
-    if (!results.every(({ ok }) => ok)) process.exitCode = 1;
-    return results.flatMap(({ lines }) => lines.map((line) => `${line}\n`)).join('');
+
+  const takes = (options: string[], mostOperands: number): void => {
+    const option = Object.keys(values).find((name) => !options.includes(name));
+    const stray = option ? `--${option}` : operands[mostOperands];
+    if (stray !== undefined) throw misuse(`${command ?? ''} does not take "${stray}".`);
+  };
+  switch (command) {
+    case 'validate': {
+      takes(['type'], Infinity);
+      if (operands.length === 0) throw misuse('validate needs the file of a pipeline.');
+      const results = operands.map((path) => validate(path, values.type ?? []));
+      if (!results.every(({ ok }) => ok)) process.exitCode = 1;
+      return results.flatMap(({ lines }) => lines.map((line) => `${line}\n`)).join('');
+    }
+    case 'history':
+      takes(['json'], 1);
+      return history(await readRequest(), operands[0], values.json ?? false);
+    case 'list': {
+      takes(['match', 'idle', 'json'], 0);
+      const [idle, another] = values.idle ?? [];
+      if (another !== undefined) throw misuse('list takes --idle once.');
+      const filter = readFilter(values.match, idle);
+      const { text, complete } = await list(await readRequest(), filter, values.json ?? false);
+      if (!complete) process.exitCode = 1;
+      return text;
+    }
+    default:
+      throw misuse(command ? `"${positionals.join(' ')}" is not a command.` : 'Name a command.');
   }
-  throw new Failure(`${command ? `"${positionals.join(' ')}" is not a command.` : 'Name a command.'}\n${USAGE}`);
 });
 
-function readArguments(): { values: { help?: boolean; version?: boolean; type?: string[] }; positionals: string[] } {
+function readArguments(): { values: Options; positionals: string[] } {
   try {
     return parseArgs({
       allowPositionals: true,
@@ -44,9 +81,16 @@ function readArguments(): { values: { help?: boolean; version?: boolean; type?: 
         help: { type: 'boolean', short: 'h' },
         version: { type: 'boolean' },
         type: { type: 'string', multiple: true },
+        json: { type: 'boolean' },
+        match: { type: 'string', multiple: true },
+        idle: { type: 'string', multiple: true },
       },
     });
   } catch (error) {
-    throw new Failure(`${messageOf(error).split('. ')[0] ?? ''}.\n${USAGE}`);
+    throw misuse(`${messageOf(error).split(/\.\s/)[0] ?? ''}.`);
   }
+}
+
+function misuse(problem: string): Failure {
+  return new Failure(`${problem}\n${USAGE}`);
 }
