@@ -26,6 +26,12 @@ export interface CachedGet {
   metadata: Keys;
 }
 
+/** Takes the place of the steps that need files, when a recording is replayed. */
+export interface Replay {
+  task(name: string, container: Container): Promise<void>;
+  loadVar(): unknown;
+}
+
 export interface Cluster {
   resource(name: string): Resource;
   vars: Vars;
@@ -33,10 +39,21 @@ export interface Cluster {
   cache?: Map<string, CachedGet>;
   taskCaches: Map<string, string>;
   taskEnv?: Container['env'];
+  replay?: Replay;
   onLog?: (text: string) => void;
 }
 
 export type Status = 'succeeded' | 'failed' | 'errored' | 'aborted';
+
+/** A get, put or task that a build started, or an `across` and its number of values. */
+export interface StartedStep {
+  kind: 'get' | 'put' | 'task' | 'across';
+  name: string;
+  /** `stopped` by an abort or a timeout. `cached` is a get that was served without running `in`. */
+  result?: 'succeeded' | 'cached' | 'failed' | 'errored' | 'stopped';
+  version?: Version;
+  values?: number;
+}
 
 /** What a step can see. Each iteration of `across` has its own artifacts and local vars. */
 interface Scope {
@@ -52,8 +69,8 @@ const worstOf = (all: Status[]) =>
 /** One run of a job. */
 export class Build {
   readonly outputs: { resource: string; version: Version }[] = [];
-  /** Each get that ran, also those that follow a put. */
-  readonly gets: { name: string; cached: boolean }[] = [];
+  /** With the gets that follow puts. */
+  readonly steps: StartedStep[] = [];
   readonly artifacts = new Artifacts();
   status?: Status;
   log = '';
@@ -103,7 +120,9 @@ export class Build {
   private async across(step: Step, [first, ...rest]: NonNullable<Step['across']>, scope: Scope): Promise<Status> {
     if (!first) return this.attempts(step, scope);
     const statuses: Status[] = [];
-    for (const value of this.cluster.vars.fill(first.values, scope.locals)) {
+    const values = this.cluster.vars.fill(first.values, scope.locals);
+    this.steps.push({ kind: 'across', name: first.var, values: values.length });
+    for (const value of values) {
       const local = { [first.var]: value };
       const inner = { ...scope, artifacts: new Artifacts(scope.artifacts), locals: { ...scope.locals, ...local } };
       statuses.push(await this.across(withLocals(step, local), rest, inner));
@@ -148,12 +167,26 @@ export class Build {
     } else if ('put' in action) {
       await this.put(action, scope);
     } else if ('task' in action) {
-      await this.task(action, scope);
+      await this.noted('task', action.task, scope, () => this.task(action, scope));
     } else {
-      const value = (scope.locals[action.load_var] = scope.artifacts.load(action));
+      const value = (scope.locals[action.load_var] = this.cluster.replay?.loadVar() ?? scope.artifacts.load(action));
       if (!action.reveal) this.cluster.vars.hide(value);
     }
     return 'succeeded';
+  }
+
+  /** Adds a step to `steps`, with the way in which it ended. */
+  private async noted<T>(kind: StartedStep['kind'], name: string, { stop }: Scope, run: () => Promise<T>) {
+    const step: StartedStep = { kind, name, result: 'succeeded' };
+    this.steps.push(step);
+    try {
+      return { step, value: await run() };
+    } catch (error) {
+      step.result = error instanceof StepFailed ? 'failed' : 'errored';
+      throw error;
+    } finally {
+      if (stop.aborted) step.result = 'stopped';
+    }
   }
 
   private async get(name: string, resource: string, version: Version, written: Keys | undefined, scope: Scope) {
@@ -161,13 +194,16 @@ export class Build {
     const params = this.params(written, scope);
     const key = identity([id, version, params ?? {}]);
     let result = this.cluster.cache?.get(key);
-    this.gets.push({ name, cached: result !== undefined });
     this.write(`--- get: ${name}${result ? ' (cached)' : ''}\n`);
-    if (!result) {
-      const dir = scratchDir('get');
-      const reply = await type.get({ source, version, params }, this.container(dir, scope));
+    if (result) {
+      this.steps.push({ kind: 'get', name, result: 'cached', version });
+    } else {
+      const container = this.container(name, scratchDir('get'), scope);
+      const run = () => type.get({ source, version, params }, container);
+      const { step, value: reply } = await this.noted('get', name, scope, run);
+      step.version = version;
       const metadata = Object.fromEntries((reply?.metadata ?? []).map((field) => [field.name, field.value]));
-      result = { resourceId: id, dir, metadata };
+      result = { resourceId: id, dir: container.dir!, metadata };
       this.cluster.cache?.set(key, result);
     }
     scope.artifacts.set(name, result.dir);
@@ -177,11 +213,14 @@ export class Build {
   private async put(step: Put, scope: Scope): Promise<void> {
     this.write(`--- put: ${step.put}\n`);
     const { type, source, exposesCreator, claimHistory } = this.cluster.resource(resourceOf(step));
-    const container = this.container(scope.artifacts.mount(scope.artifacts.inputsOf(step)), scope);
-    if (exposesCreator && this.createdBy) container.env!.BUILD_CREATED_BY = this.createdBy;
-    const { version } = await type.put({ source, params: this.params(step.params, scope) }, container);
+    const { step: started, value: reply } = await this.noted('put', step.put, scope, () => {
+      const container = this.container(step.put, scope.artifacts.mount(scope.artifacts.inputsOf(step)), scope);
+      if (exposesCreator && this.createdBy) container.env!.BUILD_CREATED_BY = this.createdBy;
+      return type.put({ source, params: this.params(step.params, scope) }, container);
+    });
     // Concourse drops the reply of a put that it has stopped, even if that put got to its end.
     if (scope.stop.aborted) return;
+    const version = (started.version = reply.version);
     claimHistory().savePut(version);
     this.outputs.push({ resource: resourceOf(step), version });
     if (!step.no_get) await this.get(step.put, resourceOf(step), version, step.get_params, scope);
@@ -189,7 +228,9 @@ export class Build {
 
   private async task(step: Task, { artifacts, locals, stop }: Scope): Promise<void> {
     this.write(`--- task: ${step.task}\n`);
-    const { vars, taskCaches, taskEnv } = this.cluster;
+    const { vars, taskCaches, taskEnv, replay } = this.cluster;
+    const container = { env: taskEnv, onLog: (text: string) => this.write(text), stop };
+    if (replay) return replay.task(step.task, container);
     const { config, params } = vars.fill(
       { config: step.config ?? parseTask(artifacts.read(step.file!)), params: step.params },
       locals,
@@ -199,8 +240,7 @@ export class Build {
       if (!taskCaches.has(key)) taskCaches.set(key, scratchDir('cache'));
       return taskCaches.get(key)!;
     };
-    const onLog = (text: string) => this.write(text);
-    await runTask({ ...step, config, params }, artifacts, cacheOf, { env: taskEnv, onLog, stop });
+    await runTask({ ...step, config, params }, artifacts, cacheOf, container);
   }
 
   /** Empty params are left out of a request. */
@@ -208,8 +248,8 @@ export class Build {
     return Object.keys(written).length > 0 ? this.cluster.vars.fill(written, locals) : undefined;
   }
 
-  private container(dir: string, { stop }: Scope): Container {
-    return { dir, stop, env: buildEnv(this.id, this.job), onLog: (text) => this.write(text) };
+  private container(name: string, dir: string, { stop }: Scope): Container {
+    return { name, dir, stop, env: buildEnv(this.id, this.job), onLog: (text) => this.write(text) };
   }
 
   private write(text: string): void {

@@ -1,11 +1,11 @@
 import type { Version } from '../step.ts';
-import { Build, type CachedGet, type Resource } from './build.ts';
+import { Build, type CachedGet, type Replay, type Resource } from './build.ts';
 import { parseConfig, type Config, type Job, type Keys } from './config.ts';
 import { History } from './history.ts';
 import { identity, same } from './identity.ts';
 import type { Container, ResourceType } from './resource-type.ts';
 import { chooseInputs, isTriggered, type OutputOrder, type Past } from './scheduler.ts';
-import { checkReferences, freeGetsOf, rootStep } from './structure.ts';
+import { checkReferences, freeGetsOf, getsOf, isCheckedAgain, rootStep, timedResources } from './structure.ts';
 import { Vars } from './vars.ts';
 
 export interface PipelineOptions {
@@ -19,7 +19,11 @@ export interface PipelineOptions {
   /** Who starts builds by hand. */
   user?: string;
   onLog?: (text: string) => void;
+  replay?: Replay;
 }
+
+/** On Concourse, such a build stays pending. */
+export class NoInputs extends Error {}
 
 /** A resource's history. It is discarded when a check or a put comes with another image or source. */
 interface Scope {
@@ -28,7 +32,7 @@ interface Scope {
   checked: boolean;
 }
 
-/** Runs a pipeline by Concourse's rules, one build at a time. test/concourse/recorded holds it to a real Concourse. */
+/** Runs a pipeline by Concourse's rules, one build at a time. test/fixtures/concourse holds it to a real one. */
 export class Pipeline implements Past {
   readonly builds: Build[] = [];
   outputOrder: OutputOrder = 'put';
@@ -81,7 +85,9 @@ export class Pipeline implements Past {
 
   /** Makes the one check that every new history gets, whatever the jobs do with its resource. */
   async checkNewHistories(): Promise<void> {
-    for (const name of this.timed()) if (!this.scopeOf(name).checked) await this.checkFrom(name, this.pinOf(name));
+    for (const name of timedResources(this.config!)) {
+      if (!this.scopeOf(name).checked) await this.checkFrom(name, this.pinOf(name));
+    }
   }
 
   /** As the + button: checks the inputs that have neither `passed:` nor a pin, then starts a build. */
@@ -92,7 +98,7 @@ export class Pipeline implements Past {
       if (freeGetsOf([job], resource).length > 0 && !this.pinOf(resource)) await this.check(resource);
     }
     const inputs = chooseInputs(job, this);
-    if (!inputs) throw new Error(`No versions satisfy the inputs of ${name}`);
+    if (!inputs) throw new NoInputs(`No versions satisfy the inputs of ${name}`);
     return this.build(job, inputs, { createdBy: this.options.user ?? 'test' });
   }
 
@@ -113,52 +119,49 @@ export class Pipeline implements Past {
   }
 
   /** Lets the timer check, and builds what that triggers, until nothing is. Gives those builds, failed ones too. */
-  async runTriggered(): Promise<Build[]> {
-    const started: Build[] = [];
-    while (started.length < 50) {
-      await this.timerChecks();
-      const next = this.config!.jobs.map((job) => ({ job, inputs: chooseInputs(job, this) })).find(
-        ({ job, inputs }) => inputs && isTriggered(job, inputs, this),
-      );
-      if (!next) return started;
-      started.push(this.build(next.job, next.inputs!));
-      await started.at(-1)!.finished;
-    }
-    throw new Error('The pipeline triggers itself without end');
+  runTriggered(): Promise<Build[]> {
+    return inRounds(
+      this.config!.jobs,
+      () => this.timerChecks(),
+      async (job) => {
+        const inputs = chooseInputs(job, this);
+        if (!inputs || !isTriggered(job, inputs, this)) return [];
+        const build = this.build(job, inputs);
+        await build.finished;
+        await this.checkNewHistories();
+        return [build];
+      },
+    );
   }
 
   /** The former name of `runTriggered`. */
   settle = () => this.runTriggered();
 
-  /** The timer checks a resource again only if it triggers a job without `passed:`, or has no version for one yet. */
   private async timerChecks(): Promise<void> {
-    for (const name of this.timed()) {
+    for (const name of timedResources(this.config!)) {
       const { checked, history } = this.scopeOf(name);
-      const due = freeGetsOf(this.config!.jobs, name).some(({ trigger }) => trigger || history.versions.length === 0);
-      if (due || !checked) await this.checkFrom(name, this.pinOf(name));
+      if (!checked || isCheckedAgain(this.config!.jobs, name, history.versions)) {
+        await this.checkFrom(name, this.pinOf(name));
+      }
     }
-  }
-
-  private timed(): string[] {
-    return this.config!.resources.filter(({ check_every }) => check_every !== 'never').map(({ name }) => name);
   }
 
   private async checkFrom(name: string, from?: Version): Promise<Version[]> {
     const { type, source, claimHistory } = this.resource(name, this.newVars());
     const history = claimHistory();
-    history.saveCheck(await type.check({ source, version: from ?? history.versions.at(-1) }));
+    history.saveCheck(await type.check({ source, version: from ?? history.versions.at(-1) }, { name }));
     this.scopeOf(name).checked = true;
     return history.versions;
   }
 
   private build(job: Job, inputs: Build['inputs'], origin: Pick<Build, 'createdBy' | 'rerunOf'> = {}): Build {
-    const { cache = true, taskEnv, onLog } = this.options;
+    const { cache = true, taskEnv, onLog, replay } = this.options;
     const vars = this.newVars();
     const build = new Build(this.builds.length + 1, job.name, inputs, {
       resource: (name) => this.resource(name, vars),
       cache: cache ? this.cache : undefined,
       taskCaches: this.taskCaches,
-      ...{ vars, taskEnv, onLog },
+      ...{ vars, taskEnv, onLog, replay },
     });
     this.builds.push(build);
     return Object.assign(build, origin).start(rootStep(job));
@@ -194,4 +197,16 @@ export class Pipeline implements Past {
     };
     return { id, type, source, exposesCreator: config.expose_build_created_by ?? false, claimHistory };
   }
+}
+
+/** Checks, then gives each job its turn, and repeats that until a round builds nothing. */
+export async function inRounds<Built>(jobs: Job[], check: () => Promise<void>, turn: (job: Job) => Promise<Built[]>) {
+  const builds: Built[] = [];
+  while (builds.length < 50) {
+    const before = builds.length;
+    await check();
+    for (const job of jobs) if (getsOf(job).some(({ trigger }) => trigger)) builds.push(...(await turn(job)));
+    if (builds.length === before) return builds;
+  }
+  throw new Error('The pipeline triggers itself without end');
 }

@@ -12,6 +12,8 @@ export class StepFailed extends Error {}
 export class StepErrored extends Error {}
 
 export interface Container {
+  /** The step's name, or for a check the resource's. */
+  name?: string;
   dir?: string;
   env?: Record<string, string | undefined>;
   onLog?: (text: string) => void;
@@ -20,7 +22,7 @@ export interface Container {
 }
 
 export interface ResourceType {
-  check(request: { source: Keys; version?: Version }): Promise<Version[]>;
+  check(request: { source: Keys; version?: Version }, container?: Container): Promise<Version[]>;
   get(request: { source: Keys; version: Version; params?: Keys }, container: Container): Promise<Partial<Reply> | void>;
   put(request: { source: Keys; params?: Keys }, container: Container): Promise<{ version: Version }>;
 }

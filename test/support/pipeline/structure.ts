@@ -5,7 +5,7 @@ export const rootStep = (job: Job): Step => ({
   ...Object.fromEntries(hookNames.map((name) => [name, job[name]])),
 });
 
-function flatten(step: Step): Step[] {
+export function flatten(step: Step): Step[] {
   const inner = 'do' in step ? step.do : 'in_parallel' in step ? step.in_parallel : 'try' in step ? [step.try] : [];
   const hooks = hookNames.map((name) => step[name]).filter((hook) => hook !== undefined);
   return [step, ...[...inner, ...hooks].flatMap(flatten)];
@@ -19,6 +19,14 @@ export const resourceOf = (step: Get | Put): string => step.resource ?? ('get' i
 /** The gets of a resource that take its newest version. Only these make Concourse check it again. */
 export const freeGetsOf = (jobs: Job[], resource: string): Get[] =>
   jobs.flatMap(getsOf).filter((get) => resourceOf(get) === resource && get.passed.length === 0);
+
+/** After its first check, the timer checks a resource only if it triggers a job, or has no version for one yet. */
+export const isCheckedAgain = (jobs: Job[], resource: string, versions: unknown[]): boolean =>
+  freeGetsOf(jobs, resource).some(({ trigger }) => trigger || versions.length === 0);
+
+/** The resources that the timer looks at. */
+export const timedResources = ({ resources }: Config): string[] =>
+  resources.filter(({ check_every }) => check_every !== 'never').map(({ name }) => name);
 
 const coreTypes = ['git', 'time', 'registry-image'];
 

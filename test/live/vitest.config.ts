@@ -1,0 +1,14 @@
+import { defineConfig } from 'vitest/config';
+
+export default defineConfig({
+  test: {
+    include: ['test/live/*.live.ts'],
+    env: { AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true' },
+    reporters: ['verbose'],
+    // Each test has a pipeline and a bucket of its own, and mostly waits for the scheduler's next tick.
+    sequence: { concurrent: true },
+    maxConcurrency: Number(process.env.TEST_PIPELINES ?? 8),
+    testTimeout: 3_600_000,
+    hookTimeout: 600_000,
+  },
+});
