@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { messageOf } from '../failure.ts';
-import { jsonMembers } from '../formats/json-members.ts';
+import { jsonMembers } from '../formats/json.ts';
 import { say, warn } from '../log/log.ts';
 import { localBinding } from '../engine/binding.ts';
 import { saveOrKeep } from '../engine/unsaved-state.ts';
@@ -16,35 +17,43 @@ export function storageWorkspace(
   download: () => Promise<Buffer | undefined>,
 ): Workspace {
   const binding = localBinding('default');
+  let stopCheckpoints = (): Promise<void> => Promise.resolve();
+  let pushed = false;
 
-  /** Nothing while Terraform is in the middle of writing it. */
+  /** Nothing while Terraform is in the middle of writing it, or if the disk filled up then. */
   function localState(): Buffer | undefined {
     const content = existsSync(binding.file) ? readFileSync(binding.file) : undefined;
     return content && jsonMembers(content).whole ? content : undefined;
   }
 
-  async function save(content: Buffer, tainted: boolean): Promise<void> {
+  async function upload(content: Buffer, tainted: boolean): Promise<void> {
     const [key, other] = tainted ? [keys.tainted, keys.state] : [keys.state, keys.tainted];
-    await saveOrKeep(content, `upload it to ${bucket.url(key)}`, () => bucket.put(key, content));
+    await bucket.put(key, content);
     if (tainted) say(`The state of the failed run is in ${bucket.url(key)}; the next put starts from it.`, 'yellow');
     await bucket.delete(other).catch((error: unknown) => warn(messageOf(error)));
   }
 
+  function save(content: Buffer, tainted: boolean): Promise<void> {
+    const original = { file: binding.file, refuge: dirname(dirname(binding.file)) };
+    const restore = `upload it to ${bucket.url(tainted ? keys.tainted : keys.state)}`;
+    return saveOrKeep({ content, original, restore }, () => upload(content, tainted));
+  }
+
   /** Uploads the state as Terraform goes, so that a kill costs a few seconds' work and not the whole apply. */
   function startCheckpoints(uploaded: Buffer | undefined): () => Promise<void> {
-    let upload: Promise<void> | undefined;
+    let uploading: Promise<void> | undefined;
     const timer = setInterval(() => {
-      const content = upload ? undefined : localState();
+      const content = uploading ? undefined : localState();
       if (!content || uploaded?.equals(content)) return;
       uploaded = content;
-      upload = bucket
+      uploading = bucket
         .put(keys.tainted, content)
         .catch(() => (uploaded = undefined))
-        .then(() => (upload = undefined));
+        .then(() => (uploading = undefined));
     }, CHECKPOINT_MS);
     return async () => {
       clearInterval(timer);
-      await upload;
+      await uploading;
     };
   }
 
@@ -58,7 +67,8 @@ export function storageWorkspace(
       else rmSync(binding.file, { force: true });
       if (!succeeded) return command();
 
-      const stopCheckpoints = startCheckpoints(before);
+      pushed = false;
+      stopCheckpoints = startCheckpoints(before);
       let good = false;
       try {
         const result = await command();
@@ -66,11 +76,16 @@ export function storageWorkspace(
         return result;
       } finally {
         await stopCheckpoints();
-        const after = localState();
+        const after = pushed ? undefined : localState();
         if (after && (good || !before?.equals(after))) await save(after, !good);
       }
     },
-    push: (state) => save(state, true),
+    async push(state) {
+      // The local copy is older than this one, and must not be uploaded over it.
+      pushed = true;
+      await stopCheckpoints();
+      await upload(state, true);
+    },
     unlock: () => Promise.resolve(false),
     async remove() {
       await Promise.all([bucket.delete(keys.tainted), bucket.delete(keys.state)]);

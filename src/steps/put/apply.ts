@@ -1,11 +1,12 @@
 import { existsSync, readFileSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
-import pRetry from 'p-retry';
+import { dirname, join } from 'node:path';
 import { aborted, stopIfAborted } from '../../concourse/abort.ts';
 import type { Reply } from '../../concourse/version.ts';
 import { decodeState } from '../../engine/local-state.ts';
+import type { ApplyResult } from '../../engine/terraform.ts';
 import { saveOrKeep } from '../../engine/unsaved-state.ts';
 import { Failure, messageOf } from '../../failure.ts';
+import { jsonMembers } from '../../formats/json.ts';
 import { contentDigest, isEncrypted, parseState } from '../../formats/state.ts';
 import { restoreOnExit } from '../../inputs/place.ts';
 import { say } from '../../log/log.ts';
@@ -23,15 +24,17 @@ export async function applyPlan(run: Run, configuration: Configuration, plan: Re
   restoreOnExit(erroredState);
   rmSync(erroredState, { force: true });
 
-  const result = await workspace.withState(
-    () => terraform.apply(),
-    ({ kind }) => kind === 'applied',
-  );
+  const apply = async (): Promise<ApplyResult> => {
+    const outcome = await terraform.apply();
+    if (outcome.kind !== 'failed') return outcome;
+    run.ownChangesSince(plan.state);
+    await rescueState(run.environment, configuration, erroredState, outcome.dumpedState);
+    return outcome;
+  };
+  const result = await workspace.withState(apply, ({ kind }) => kind === 'applied');
   if (result.kind === 'stale') return 'stale';
   if (result.kind === 'applied') return recordApply(run, configuration, plan, result.warnings);
 
-  run.ownChangesSince(plan.state);
-  if (existsSync(erroredState)) await rescueState(run.environment, configuration, readFileSync(erroredState));
   stopIfAborted();
   if (!settings.deleteOnFailure || plan.destroy || !result.inResources) throw result.failure;
   throw new Failure(`${result.failure.message} ${await deleteOnFailure(run, configuration)}`);
@@ -52,26 +55,31 @@ async function deleteOnFailure(run: Run, configuration: Configuration): Promise<
   }
 }
 
-/** Pushes a state that Terraform could not save. */
+/** Pushes a state that Terraform could not save, if there is one. With a full disk, Terraform has only printed it. */
 async function rescueState(
   environment: Environment,
   { engine, workspace }: Configuration,
-  stored: Buffer,
-): Promise<never> {
+  file: string,
+  dumped: Buffer | undefined,
+): Promise<void> {
+  const written = existsSync(file) ? readFileSync(file) : undefined;
+  const stored = [written, dumped].find((copy) => copy && jsonMembers(copy).whole);
+  if (!stored && !written) return;
+  if (!stored) {
+    throw new Failure(
+      'Terraform could neither save the state nor write or print a whole copy of it. ' +
+        'Before you run the job again, import what the log above shows as created.',
+    );
+  }
+  const original = stored === written ? { file, refuge: dirname(file) } : undefined;
   const restore = `select the workspace "${environment.name}" and run: terraform state push errored.tfstate`;
-  await saveOrKeep(stored, restore, async () => {
+  await saveOrKeep({ content: stored, original, restore }, async (attempt) => {
     const content = isEncrypted(stored) ? await decodeState(engine, stored, 'errored.tfstate') : stored;
-    const digest = contentDigest(parseState(content, 'errored.tfstate'));
-    const push = async (attempt: number): Promise<void> => {
-      // A write may have succeeded although its reply was lost.
-      const current = await environment.state.read();
-      // The outage may have left the apply's own lock. Terraform still refuses to overwrite a newer state.
-      if (!current || contentDigest(current) !== digest) await workspace.push(content, attempt <= 2);
-    };
-    await pRetry(push, {
-      retries: 4,
-      onFailedAttempt: ({ error }) => say(`Pushing the state failed. ${error.message.split('\n')[0] ?? ''}`, 'yellow'),
-    });
+    // A write may have succeeded although its reply was lost.
+    const current = await environment.state.read();
+    if (current && contentDigest(current) === contentDigest(parseState(content, 'errored.tfstate'))) return;
+    // The outage may have left the apply's own lock. Terraform still refuses to overwrite a newer state.
+    await workspace.push(content, attempt <= 2);
   });
   throw new Failure(
     'Terraform could not save the state after the apply, but it has now been pushed, so nothing is lost. ' +
