@@ -51,7 +51,12 @@ export function planArguments(
   ];
 }
 
-export function applyArguments(settings: PutSettings, release: Release, varFiles: string[], planFile: string): string[] {
+export function applyArguments(
+  settings: PutSettings,
+  release: Release,
+  varFiles: string[],
+  planFile: string,
+): string[] {
   const format = atLeast(release, 0, 15, 4) ? ['-json'] : [];
   return ['apply', ...format, ...common(settings), ...flag('var-file', ...varFiles), planFile];
 }

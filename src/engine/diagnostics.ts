@@ -107,7 +107,9 @@ function unwrap(lines: string[]): string {
 
 /** Replaces the names of our files with the user's, and masks secrets. */
 export function forUser(raw: RawDiagnostic, { dir, fileNames, generatedFiles }: StandIns): RawDiagnostic {
-  const spellings = new Map([...fileNames.keys()].flatMap((path) => [path, relative(dir, path)].map((as) => [as, path])));
+  const spellings = new Map(
+    [...fileNames.keys()].flatMap((path) => [path, relative(dir, path)].map((as) => [as, path])),
+  );
   const anySpelling = [...spellings.keys()].map((spelling) => spelling.replace(/[^\w/]/g, '\\$&')).join('|');
   const mention = new RegExp(`(?<![\\w./-])(${anySpelling})(?![\\w/-]|\\.\\w)(:\\d+,[\\d,-]*\\d)?`, 'g');
   const rename = (whole: string, spelling: string, range = ''): string => {

@@ -80,7 +80,8 @@ export async function download(
     await requireSigned(sums, signature.body, key, maker.title);
     const lines = sums.body.toString().split('\n');
     const [sum] = lines.map((line) => line.trim().split(/\s+\*?/)).find(([, file]) => file === archive) ?? [];
-    if (!sum) throw new Failure(`${sums.url} does not list ${archive}. Choose a version that is built for this worker.`);
+    if (!sum)
+      throw new Failure(`${sums.url} does not list ${archive}. Choose a version that is built for this worker.`);
 
     const url = sums.url.replace(/[^/]*$/, archive);
     say(`Downloading ${maker.title} ${version} from ${url}`);
@@ -109,7 +110,9 @@ async function chooseVersion(maker: Maker, wanted: Wanted, site: Site): Promise<
   try {
     const list = JSON.parse(body.toString()) as { versions: { id: string }[] | object };
     // OpenTofu has a list of objects, and HashiCorp an object with a member for each.
-    versions = Array.isArray(list.versions) ? list.versions.map(({ id }: { id: string }) => id) : Object.keys(list.versions);
+    versions = Array.isArray(list.versions)
+      ? list.versions.map(({ id }: { id: string }) => id)
+      : Object.keys(list.versions);
   } catch {
     throw new Failure(`${url} is not a list of releases. An exact version needs none.`);
   }
@@ -167,7 +170,8 @@ class Site {
 
   constructor(mirror: string | undefined, env: Variables) {
     if (mirror !== undefined) {
-      if (!URL.canParse(mirror)) throw new Failure('engine_mirror is not a URL. Write it like https://example.com/terraform.');
+      if (!URL.canParse(mirror))
+        throw new Failure('engine_mirror is not a URL. Write it like https://example.com/terraform.');
       const { username, password, origin, pathname } = new URL(mirror);
       const login = unescape(`${username}:${password}`);
       secrets.add([password, unescape(password)]);

@@ -136,7 +136,11 @@ class Search {
     const { engine, engineVersion, engineMirror } = this.#source;
     const [, name, version] = LABEL.exec(label) ?? [];
     if (!version || this.#where?.enginePath) return undefined;
-    const wanted = { description: `${version}, which made the plan`, exact: version, fits: (is: string) => is === version };
+    const wanted = {
+      description: `${version}, which made the plan`,
+      exact: version,
+      fits: (is: string) => is === version,
+    };
     const isDownloadable = name?.toLowerCase() === engine && (mayDownload || (engineVersion ?? engineMirror));
     return (await this.#installed(wanted)) ?? (isDownloadable ? this.#download(wanted) : undefined);
   }

@@ -79,7 +79,9 @@ export class Report {
   readonly read = (line: string, channel: Channel): void => {
     if (line.startsWith(STATE_DUMP)) {
       // Cut out and not parsed, which would round large numbers. The members of a message are sorted by name.
-      this.dumpedState = Buffer.from(line.slice(line.indexOf('"state":') + '"state":'.length, line.lastIndexOf(',"type"')));
+      this.dumpedState = Buffer.from(
+        line.slice(line.indexOf('"state":') + '"state":'.length, line.lastIndexOf(',"type"')),
+      );
       return;
     }
     const message = parseMessage(line);

@@ -49,7 +49,8 @@ export function parseConstraint(text: string, origin: string): Wanted | undefine
       exact = version;
     }
     // ~> lets the last number that is written grow, and no other.
-    const ceiling = parts.length > 1 ? ` <${semver.inc(version.replace(/-.*/, ''), parts.length > 2 ? 'minor' : 'major')}` : '';
+    const ceiling =
+      parts.length > 1 ? ` <${semver.inc(version.replace(/-.*/, ''), parts.length > 2 ? 'minor' : 'major')}` : '';
     const range = operator === '~>' ? `>=${version}${ceiling}` : `${operator.replace('!', '')}${version}`;
     ranges.push({ range, excluded: operator === '!=' });
   }
@@ -72,7 +73,8 @@ export function wantedVersion(
     if (line) return readVersionLine(line, name, configuration);
     const other = name === 'terraform' ? 'opentofu' : 'terraform';
     const misplaced = advise && findVersionLine(other, configuration);
-    if (misplaced) advise(`${misplaced.file} names a version of ${other}, but ${name} runs. To use it, set engine: ${other}.`);
+    if (misplaced)
+      advise(`${misplaced.file} names a version of ${other}, but ${name} runs. To use it, set engine: ${other}.`);
     return requiredVersion(name, configuration);
   }
   if (/^1(\.[12])?$/.test(text)) {
@@ -98,7 +100,10 @@ function parseSeries(text: string, origin: string): Wanted | undefined {
   const [, series] = /^(?:latest:\^?|prefix:|v)?(\d+(?:\\?\.\d+)?)(?:\\?\.[x*]?)?$/.exec(text) ?? [];
   if (!series) return undefined;
   const start = `${series.replace('\\', '')}.`;
-  return { description: `${text} (${origin})`, fits: (version) => version.startsWith(start) && ANY_VERSION.fits(version) };
+  return {
+    description: `${text} (${origin})`,
+    fits: (version) => version.startsWith(start) && ANY_VERSION.fits(version),
+  };
 }
 
 interface VersionLine {
@@ -165,7 +170,8 @@ const isOverride = (file: string): boolean => /(^|_)override\.(tf|tofu)(\.json)?
 /** The name and the path of each file that the engine will load from a module, override files last. */
 function moduleFiles(name: EngineName, dir: string, overrides: { from: string; to: string }[]): [string, string][] {
   const files = new Map(readdirSync(dir).map((file) => [file, join(dir, file)]));
-  for (const { from, to } of overrides) if (isFolder(dirname(to)) && realpathSync(dirname(to)) === dir) files.set(basename(to), from);
+  for (const { from, to } of overrides)
+    if (isFolder(dirname(to)) && realpathSync(dirname(to)) === dir) files.set(basename(to), from);
   const loaded = (file: string): boolean =>
     name === 'terraform'
       ? /^[^.].*\.tf(\.json)?$/.test(file)

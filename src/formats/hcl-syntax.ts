@@ -73,7 +73,9 @@ function bodyOf(parent: Node, body: Body = { attributes: [], blocks: [] }): Body
       const [value] = all(node, 'expression');
       body.attributes.push({ name: children[0]?.text ?? '', value: expression(value), line });
     } else if (type === 'block') {
-      const [name = '', ...labels] = all(node, 'identifier', 'string_lit').map(({ text }) => text.replace(/^"|"$/g, ''));
+      const [name = '', ...labels] = all(node, 'identifier', 'string_lit').map(({ text }) =>
+        text.replace(/^"|"$/g, ''),
+      );
       body.blocks.push({ type: name, labels, body: bodyOf(node), line });
     } else if (type === 'body' || type === 'ERROR') {
       bodyOf(node, body);

@@ -1,4 +1,15 @@
-import { array, boolean, type infer as Infer, int, literal, looseObject, number, optional, regex, string } from 'zod/mini';
+import {
+  array,
+  boolean,
+  type infer as Infer,
+  int,
+  literal,
+  looseObject,
+  number,
+  optional,
+  regex,
+  string,
+} from 'zod/mini';
 import { FORMAT, parseStored } from './stored.ts';
 
 // An ID becomes part of a key, so nothing else may pass for one.
@@ -81,7 +92,9 @@ const indexSchema = looseObject({
   marks: array(markSchema),
   state: optional(knownStateSchema),
   engine: optional(knownEngineSchema),
-  pages: optional(looseObject({ applies: pagesSchema, plans: pagesSchema, previews: pagesSchema, failures: pagesSchema })),
+  pages: optional(
+    looseObject({ applies: pagesSchema, plans: pagesSchema, previews: pagesSchema, failures: pagesSchema }),
+  ),
   entries: array(entrySchema),
 });
 

@@ -128,7 +128,9 @@ export class History {
     const stored = await this.storedRecord(id);
     const { engine, masked, details } = stored;
     return {
-      ...(details === 'inFile' ? parseDetails(await this.file(detailsFile(id)), this.locate(detailsFile(id))) : details),
+      ...(details === 'inFile'
+        ? parseDetails(await this.file(detailsFile(id)), this.locate(detailsFile(id)))
+        : details),
       engine,
       masked,
       outputs: stored.outputs(),
@@ -180,7 +182,9 @@ export class History {
     const dropped = [...new Set([...written, ...filesOf(before), ...unneeded])].filter((file) => !needed.has(file));
     const body = Buffer.from(JSON.stringify(index));
     if (!(await this.#store.writeIndex({ body, token: stored?.token, dropped }))) {
-      throw new LostRace(`${this.location} changed under each of ${ATTEMPTS} attempts to write it. Run fewer puts at once.`);
+      throw new LostRace(
+        `${this.location} changed under each of ${ATTEMPTS} attempts to write it. Run fewer puts at once.`,
+      );
     }
     this.#lastSeen = index;
     return changed;

@@ -20,7 +20,8 @@ export interface Unrecorded {
 /** check's reply. Its last version is the one that triggers jobs, so that is of a wanted kind wherever there is one. */
 export function listVersions(index: Index, question: Question, { outside, oldPlan }: Unrecorded = {}): Version[] {
   const { envName, wanted, asked } = question;
-  const isWanted = ({ kind, speculative }: Entry): boolean => kind !== 'failed' && !speculative && wanted.includes(kind);
+  const isWanted = ({ kind, speculative }: Entry): boolean =>
+    kind !== 'failed' && !speculative && wanted.includes(kind);
   const versions = (entries: Entry[]): Version[] => entries.map((entry) => versionOf(envName, entry));
   const entries = listable(index);
   const newest = entries.findLast(isWanted);
@@ -41,7 +42,8 @@ export function listVersions(index: Index, question: Question, { outside, oldPla
     const since = new Set(index.entries.slice(index.entries.indexOf(from)));
     return [...versions(entries.filter((entry) => entry === from || (since.has(entry) && isWanted(entry)))), ...last];
   }
-  if (outside ? sameVersion(outside, asked) && last.length > 0 : newest && isAhead(index, asked, newest)) return [asked];
+  if (outside ? sameVersion(outside, asked) && last.length > 0 : newest && isAhead(index, asked, newest))
+    return [asked];
   const kept = isFromOldResource(index, asked, outside) ? [asked] : [];
   return [...kept, ...(last.length > 0 || !newest ? last : versions([newest]))];
 }

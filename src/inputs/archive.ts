@@ -62,7 +62,10 @@ export function watchFiles({ boundary }: Area): () => Change[] {
     const isGone = (path: string): boolean => before.has(path) && before.get(path)?.kind !== after.get(path)?.kind;
     const deleted = [...before.keys()].filter((path) => isGone(path) && !isGone(dirname(path)));
     const made = [...after].filter(([path, { time }]) => isGone(path) || before.get(path)?.time !== time);
-    return [...deleted.map((path): Change => ({ path, kind: 'deleted' })), ...made.map(([path, { kind }]) => ({ path, kind }))];
+    return [
+      ...deleted.map((path): Change => ({ path, kind: 'deleted' })),
+      ...made.map(([path, { kind }]) => ({ path, kind })),
+    ];
   };
 }
 
@@ -75,7 +78,8 @@ function stamps(dir: string, found: Stamps): Stamps {
     if (name === '.git' || (basename(dir) === '.terraform' && name !== 'modules') || isPrivateDir(path)) continue;
     const stats = lstatSync(onDisk(path), { bigint: true, throwIfNoEntry: false });
     if (stats?.isDirectory()) stamps(path, found.set(path, { kind: 'folder', time: 0n }));
-    else if (stats?.isFile() || stats?.isSymbolicLink()) found.set(path, { kind: stats.isFile() ? 'file' : 'link', time: stats.ctimeNs });
+    else if (stats?.isFile() || stats?.isSymbolicLink())
+      found.set(path, { kind: stats.isFile() ? 'file' : 'link', time: stats.ctimeNs });
   }
   return found;
 }
@@ -86,7 +90,9 @@ export function packPlan(planFile: Buffer, changes: Change[], facts: PlanFacts, 
     const levels = steps.lastIndexOf('..') + 1;
     return join('files', String(levels), ...steps.slice(levels));
   };
-  const pathsOf = (kind: Kind): string[] => [...new Set(changes.filter((change) => change.kind === kind).map(({ path }) => path))];
+  const pathsOf = (kind: Kind): string[] => [
+    ...new Set(changes.filter((change) => change.kind === kind).map(({ path }) => path)),
+  ];
   // The plan is applied in another directory.
   const targetOf = (link: string): string => {
     const target = nameOf(readlinkSync(onDisk(link), 'buffer'));
@@ -122,13 +128,21 @@ export function packPlan(planFile: Buffer, changes: Change[], facts: PlanFacts, 
 }
 
 /** Reads an archive into memory, and says where each change belongs, in the order to make them. Nothing is written. */
-export function unpackPlan(archive: Buffer, area: Area): { planFile: Buffer; changes: StoredChange[]; facts: PlanFacts | undefined } {
+export function unpackPlan(
+  archive: Buffer,
+  area: Area,
+): { planFile: Buffer; changes: StoredChange[]; facts: PlanFacts | undefined } {
   const entries = readEntries(archive);
   const planFile = entries.find(({ path }) => path === 'plan')?.content;
   if (!planFile) throw damaged('it holds no plan');
   const json = entries.find(({ path }) => path === MANIFEST)?.content;
   const { facts, deleted = [], folders = [], links = {} } = json ? parseManifest(json) : {};
-  const change = (kind: Kind, path: string, target = ''): StoredChange => ({ kind, path, content: Buffer.from(target), mode: 0 });
+  const change = (kind: Kind, path: string, target = ''): StoredChange => ({
+    kind,
+    path,
+    content: Buffer.from(target),
+    mode: 0,
+  });
   // Links come last, so that nothing is written through one.
   const changes = [
     ...deleted.map((path) => change('deleted', path)),
@@ -137,7 +151,11 @@ export function unpackPlan(archive: Buffer, area: Area): { planFile: Buffer; cha
     ...Object.entries(links).map(([path, target]) => change('link', path, target)),
   ];
   const checked = new Set<string>();
-  return { planFile, facts, changes: changes.map((item) => ({ ...item, path: destination(item.path, area, checked) })) };
+  return {
+    planFile,
+    facts,
+    changes: changes.map((item) => ({ ...item, path: destination(item.path, area, checked) })),
+  };
 }
 
 export function restoreChanges(changes: StoredChange[], area: Area): void {

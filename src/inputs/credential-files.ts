@@ -21,9 +21,15 @@ const OF_A_BACKEND = /^(AWS|GOOGLE|ARM|AZURE|KUBE|PG|CONSUL|SSL|TF_CLI_CONFIG)/;
 
 /** The environment variables from which each backend takes its credentials. */
 const CREDENTIALS = new Map([
-  ['s3', /^AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|WEB_IDENTITY_TOKEN(_FILE)?|SHARED_CREDENTIALS_FILE|CONFIG_FILE)$/],
+  [
+    's3',
+    /^AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|WEB_IDENTITY_TOKEN(_FILE)?|SHARED_CREDENTIALS_FILE|CONFIG_FILE)$/,
+  ],
   ['gcs', /^GOOGLE_((BACKEND_|APPLICATION_)?CREDENTIALS|OAUTH_ACCESS_TOKEN)$/],
-  ['azurerm', /^(ARM_(ACCESS_KEY|SAS_TOKEN|CLIENT_(SECRET|CERTIFICATE)|OIDC_(REQUEST_)?TOKEN)|AZURE_FEDERATED_TOKEN_FILE)/],
+  [
+    'azurerm',
+    /^(ARM_(ACCESS_KEY|SAS_TOKEN|CLIENT_(SECRET|CERTIFICATE)|OIDC_(REQUEST_)?TOKEN)|AZURE_FEDERATED_TOKEN_FILE)/,
+  ],
   ['pg', /^(PG_CONN_STR|PGPASSWORD|PGPASSFILE|PGSSLKEY)$/],
   ['http', /^TF_HTTP_(PASSWORD|CLIENT_PRIVATE_KEY_PEM)$/],
   ['consul', /^CONSUL_(HTTP_(TOKEN|AUTH)|CLIENT_KEY)/],
@@ -66,7 +72,12 @@ export function warnOfCredentialsInInputs({ backend, env }: Source, fromFiles: V
   const isInput = (name: string): boolean => namesPath(name) && isRelative(env[name] ?? '');
   const own = Object.keys(env).filter(isCredential);
   if (credentialsIn(backend.config).length === 0 && own.every(isInput)) {
-    needed.push(...own, ...Object.keys(fromFiles).filter(isCredential).map((name) => `${name} of env_files`));
+    needed.push(
+      ...own,
+      ...Object.keys(fromFiles)
+        .filter(isCredential)
+        .map((name) => `${name} of env_files`),
+    );
   }
   if (needed.length === 0) return;
   warn(
@@ -83,6 +94,7 @@ function isRelative(text: string): boolean {
 
 function mapPaths(value: Json, name: string, change: (path: string, name: string) => string): Json {
   if (Array.isArray(value)) return value.map((item) => mapPaths(item, name, change));
-  if (isObject(value)) return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapPaths(item, key, change)]));
+  if (isObject(value))
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapPaths(item, key, change)]));
   return typeof value === 'string' && PATH_SETTING.test(name) ? change(value, name) : value;
 }

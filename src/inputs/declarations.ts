@@ -85,13 +85,25 @@ export function requireConfiguration(dir: string, written: string, readsTofu: bo
 
 /** What the root module declares. A fault in a file is left to the engine, which reports it better. */
 export function readDeclarations(files: Map<string, string>, readsTofu: boolean): Declarations {
-  const found: Declarations = { variables: new Map(), encrypted: false, providers: new Map(), imports: [], unreadable: [] };
+  const found: Declarations = {
+    variables: new Map(),
+    encrypted: false,
+    providers: new Map(),
+    imports: [],
+    unreadable: [],
+  };
   for (const name of configurationNames(files, readsTofu)) {
     const { blocks, whole } = readBlocks(files.get(name) ?? name, name);
     if (!whole) found.unreadable.push(name);
-    for (const { type, labels: [label = ''], attributes, blocks: inner } of blocks) {
+    for (const {
+      type,
+      labels: [label = ''],
+      attributes,
+      blocks: inner,
+    } of blocks) {
       if (type === 'variable') found.variables.set(label, { ...found.variables.get(label), ...variableOf(attributes) });
-      if (type === 'import') found.imports.push({ to: attributes.get('to')?.text ?? '', id: attributes.get('id')?.string });
+      if (type === 'import')
+        found.imports.push({ to: attributes.get('to')?.text ?? '', id: attributes.get('id')?.string });
       for (const setting of type === 'terraform' ? inner : []) {
         if (setting.type === 'encryption') found.encrypted = true;
         if (setting.type !== 'required_providers') continue;
@@ -105,7 +117,8 @@ export function readDeclarations(files: Map<string, string>, readsTofu: boolean)
 function variableOf(attributes: Block['attributes']): Declaration {
   const declaration: Declaration = {};
   for (const [name, { text, string, leaves }] of attributes) {
-    if (name === 'sensitive' || name === 'ephemeral' || name === 'const') declaration[name] = (string ?? text) !== 'false';
+    if (name === 'sensitive' || name === 'ephemeral' || name === 'const')
+      declaration[name] = (string ?? text) !== 'false';
     if (name === 'type') declaration.type = text;
     if (name === 'default') {
       declaration.defaultLeaves = leaves();
@@ -232,7 +245,11 @@ function jsonBlocks(parent: Json): Block[] {
 
 function jsonAttribute(value: Json): { text: string; string: string | undefined; leaves: () => string[] } {
   const text = typeof value === 'string' || typeof value === 'boolean' ? String(value) : '';
-  return { text, string: typeof value === 'string' && !/[$%]\{/.test(value) ? value : undefined, leaves: () => leaves(value) };
+  return {
+    text,
+    string: typeof value === 'string' && !/[$%]\{/.test(value) ? value : undefined,
+    leaves: () => leaves(value),
+  };
 }
 
 /** In Terraform's JSON, a list of objects may stand wherever one object does. */
@@ -243,7 +260,8 @@ function members(value: Json): [string, Json][] {
 
 /** Terraform's JSON may repeat a key, one for each block. So each gets its offset as a suffix, which `members` drops. */
 function withUniqueKeys(json: string): string {
-  return json.replace(/("[^"\\]*(?:\\.[^"\\]*)*)"(\s*:)?/g, (whole, start: string, colon: string | undefined, at: number) =>
-    colon ? `${start}#${at}":` : whole,
+  return json.replace(
+    /("[^"\\]*(?:\\.[^"\\]*)*)"(\s*:)?/g,
+    (whole, start: string, colon: string | undefined, at: number) => (colon ? `${start}#${at}":` : whole),
   );
 }

@@ -13,7 +13,11 @@ export function withEnvFiles(settings: PutSettings, root: string): PutSettings {
   const files = envFiles.map((path) => readEnvFile(findInput(root, 'env_files', path, 'file')));
   const fromFiles = Object.fromEntries(files.flatMap((file) => Object.entries(file)));
   warnOfCredentialsInInputs(source, fromFiles);
-  const merged = { ...source, env: { ...source.env, ...fromFiles }, credentials: [...source.credentials, ...credentialsIn(files)] };
+  const merged = {
+    ...source,
+    env: { ...source.env, ...fromFiles },
+    credentials: [...source.credentials, ...credentialsIn(files)],
+  };
   return { ...settings, source: withFilesFound(merged, { configuration: resolve(root, terraformSource), step: root }) };
 }
 
@@ -40,7 +44,11 @@ function parseMap(text: string, label: string): [string, string][] {
       throw new FileFailure(label, line, 'the key cannot name an environment variable. Write `NAME: value`.');
     }
     if (value.kind !== 'scalar' || value.text.includes('\0')) {
-      throw new FileFailure(label, line, 'the value must be one piece of text. Put each variable at the top level, and JSON in quotes.');
+      throw new FileFailure(
+        label,
+        line,
+        'the value must be one piece of text. Put each variable at the top level, and JSON in quotes.',
+      );
     }
     return isNull(value) ? [] : [[name, value.text]];
   });
@@ -71,7 +79,9 @@ function parseDotenv(text: string, label: string): [string, string][] {
 }
 
 function unquote(_: string, single?: string, double?: string, escaped?: string): string {
-  return single ?? escaped ?? (double ?? '').replace(/\\([^])/g, (whole, letter: string) => ESCAPES.get(letter) ?? whole);
+  return (
+    single ?? escaped ?? (double ?? '').replace(/\\([^])/g, (whole, letter: string) => ESCAPES.get(letter) ?? whole)
+  );
 }
 
 function matchAt(pattern: RegExp, text: string, at: number): RegExpExecArray | null {

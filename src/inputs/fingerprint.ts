@@ -145,7 +145,7 @@ function digestOf(path: string, known: Map<string, string | undefined>): string 
     if (!statSync(onDisk(path)).isFile()) return undefined;
     file = openSync(onDisk(path), 'r');
     const hash = createHash('sha256');
-    for (let length; (length = readSync(file, chunk)) > 0; ) hash.update(chunk.subarray(0, length));
+    for (let length; (length = readSync(file, chunk)) > 0;) hash.update(chunk.subarray(0, length));
     return known.set(path, hash.digest('hex')).get(path);
   } catch {
     return undefined;

@@ -40,7 +40,9 @@ export function readImports(files: InputFile[]): Map<string, string> {
 
 /** One spelling for each address: that of `addressesOf`. */
 export function canonical(address: string): string {
-  return [...tokens(address)].map((token) => (token.kind === 'string' ? JSON.stringify(textOf(token)) : token.text)).join('');
+  return [...tokens(address)]
+    .map((token) => (token.kind === 'string' ? JSON.stringify(textOf(token)) : token.text))
+    .join('');
 }
 
 /** An address as the engine reads it, in which a key is never a template. */
@@ -49,17 +51,25 @@ export function inHcl(address: string): string {
 }
 
 export function importBlocks(imports: ReadonlyMap<string, string>): string {
-  return [...imports].map(([address, id]) => `import {\n  to = ${inHcl(address)}\n  id = ${quoted(id)}\n}\n`).join('\n');
+  return [...imports]
+    .map(([address, id]) => `import {\n  to = ${inHcl(address)}\n  id = ${quoted(id)}\n}\n`)
+    .join('\n');
 }
 
 /** Makes the imports a part of the next plan. Call it after `init`. */
-export function placeImports(dir: string, imports: ReadonlyMap<string, string>, declarations: Declarations, release: Release): void {
+export function placeImports(
+  dir: string,
+  imports: ReadonlyMap<string, string>,
+  declarations: Declarations,
+  release: Release,
+): void {
   place(join(dir, BLOCKS_FILE), importBlocks(imports));
   if (release.name === 'terraform' && atLeast(release, 1, 7, 0)) return;
   const entries = impliedProviders(dir, [...imports.keys()], declarations).map(
     ([name, source]) => `    ${name} = { source = ${quoted(source)} }\n`,
   );
-  if (entries.length > 0) place(join(dir, PROVIDERS_FILE), `terraform {\n  required_providers {\n${entries.join('')}  }\n}\n`);
+  if (entries.length > 0)
+    place(join(dir, PROVIDERS_FILE), `terraform {\n  required_providers {\n${entries.join('')}  }\n}\n`);
 }
 
 /**
@@ -67,7 +77,11 @@ export function placeImports(dir: string, imports: ReadonlyMap<string, string>, 
  * default `hashicorp/acme`, which they then miss in the lock file. The import itself uses the resource's own provider,
  * so it is enough to give each such name a provider that is installed.
  */
-function impliedProviders(dir: string, addresses: string[], { providers }: Declarations): [name: string, source: string][] {
+function impliedProviders(
+  dir: string,
+  addresses: string[],
+  { providers }: Declarations,
+): [name: string, source: string][] {
   const lock = kindOf(join(dir, LOCK_FILE)) ? readFileSync(join(dir, LOCK_FILE), 'utf8') : '';
   const locked = [...lock.matchAll(/^provider "(.+)"/gm)].map(([, source = '']) => source);
   // The engine warns of a provider that has two names.
@@ -75,7 +89,8 @@ function impliedProviders(dir: string, addresses: string[], { providers }: Decla
   const unnamed = locked.filter((source) => !named.some((text) => `/${source}`.endsWith(text)));
   const names = new Set(addresses.map((address) => blockAddress(address).split('.').at(-2)?.split('_')[0] ?? ''));
   const isDefault = (name: string): boolean =>
-    name === 'terraform' || locked.some((source) => new RegExp(`^registry\\.(terraform\\.io|opentofu\\.org)/hashicorp/${name}$`).test(source));
+    name === 'terraform' ||
+    locked.some((source) => new RegExp(`^registry\\.(terraform\\.io|opentofu\\.org)/hashicorp/${name}$`).test(source));
   return [...names]
     .filter((name) => !providers.has(name) && !isDefault(name))
     .map((name) => [name, unnamed.find((source) => source.endsWith(`/${name}`)) ?? 'terraform.io/builtin/terraform']);

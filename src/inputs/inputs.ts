@@ -31,7 +31,8 @@ export interface Inputs {
   planVersion: Version | undefined;
 }
 
-export const USE_OPENTOFU = 'Set source.engine: opentofu, which reads .tofu files from version 1.8, or rename them to .tf.';
+export const USE_OPENTOFU =
+  'Set source.engine: opentofu, which reads .tofu files from version 1.8, or rename them to .tf.';
 
 export function readInputs(settings: PutSettings, stepDir: string): Inputs {
   const root = realPath(stepDir);
@@ -42,7 +43,11 @@ export function readInputs(settings: PutSettings, stepDir: string): Inputs {
   requireConfiguration(dir, settings.terraformSource, readsTofu, USE_OPENTOFU);
   if (settings.pluginDir) findInput(dir, 'plugin_dir', settings.pluginDir, 'directory');
 
-  const override = ({ path, name }: InputFile, into: string): Override => ({ from: path, to: join(into, basename(path)), name });
+  const override = ({ path, name }: InputFile, into: string): Override => ({
+    from: path,
+    to: join(into, basename(path)),
+    name,
+  });
   const overrides = [
     ...files('override_files', settings.overrideFiles).map((file) => override(file, dir)),
     ...settings.moduleOverrideFiles.map(({ src, dst }) =>

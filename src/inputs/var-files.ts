@@ -58,7 +58,11 @@ export function readLayer(file: InputFile): Layer {
     if (!name.endsWith('.tfvars.json')) return jsonLayer(name, values);
     return { ...jsonLayer(name, values), native: bytes.toString() === text ? { path } : { text } };
   }
-  const entries = parseYamlMap(text, label, 'names to values, written `name: value`. For `name = value`, end its name with `.tfvars`.');
+  const entries = parseYamlMap(
+    text,
+    label,
+    'names to values, written `name: value`. For `name = value`, end its name with `.tfvars`.',
+  );
   const assignments = [...entries].map(([variable, { line, value }]): [string, Assignment] => [
     variable,
     { line, source: (type) => toJson(fromYaml(value, type)), leaves: () => leaves(fromYaml(value, undefined)) },
@@ -89,7 +93,8 @@ function hclLayer(bytes: Buffer, { path, name, label }: InputFile): Layer {
   const { attributes, blocks, fault } = outline(text);
 
   // The engine would report these too, but only once the workspace exists, and it quotes the line.
-  const failure = (offset: number, problem: string): FileFailure => new FileFailure(label, lineAt(text, offset), problem);
+  const failure = (offset: number, problem: string): FileFailure =>
+    new FileFailure(label, lineAt(text, offset), problem);
   const stray = fault ?? blocks[0]?.start;
   if (stray !== undefined) {
     const problem = /^\s*\{/.test(text)
@@ -157,4 +162,3 @@ function fromJson(value: Json, type: HclType | undefined): Json {
   }
   return value instanceof LosslessNumber && type.name === 'string' ? value.toString() : value;
 }
-

@@ -87,7 +87,8 @@ export class InputVariables {
       const assignment = layer?.assignments.get(name);
       if (!layer?.native || !assignment || this.#isEphemeral(name)) return [];
       const source = assignment.source();
-      if (layer.syntax === 'json') return source === assignment.source(this.#typeOf(name)) ? [] : [{ layer, name, lines: [] }];
+      if (layer.syntax === 'json')
+        return source === assignment.source(this.#typeOf(name)) ? [] : [{ layer, name, lines: [] }];
       const heredocs = [...tokens(source)].filter(({ kind, text }) => kind === 'heredoc' && text.includes('\r\n'));
       const lines = heredocs.flatMap(({ text }) => /\n\s*(\S.*\r\n)/.exec(text)?.[1] ?? []);
       return heredocs.length > 0 ? [{ layer, name, lines }] : [];
@@ -104,7 +105,10 @@ export class InputVariables {
     const asPlanned = (values: JsonObject, chosen: (name: string) => boolean): string[] => {
       const kept = Object.entries(values).filter(([name]) => chosen(name) && !this.#isEphemeral(name));
       const content = toJson(Object.fromEntries(kept), 1);
-      return [...(kept.length > 0 ? [this.#write(content, 'json', "the plan's variables", false)] : []), ...ephemeral()];
+      return [
+        ...(kept.length > 0 ? [this.#write(content, 'json', "the plan's variables", false)] : []),
+        ...ephemeral(),
+      ];
     };
 
     if (command === 'plan' || command === 'import') return { files: all() };
@@ -125,7 +129,9 @@ export class InputVariables {
       (comparesAuto && this.origins.autoLayers.some(({ assignments }) => assignments.has(name)));
     if (planned?.values) return { files: asPlanned(planned.values, isNeeded), inherits };
     const names = [...variables.keys()];
-    const needsAll = names.some(isNeeded) || (!planned && (isTofu || unreadable.length > 0 || names.some((name) => this.#isEphemeral(name))));
+    const needsAll =
+      names.some(isNeeded) ||
+      (!planned && (isTofu || unreadable.length > 0 || names.some((name) => this.#isEphemeral(name))));
     return { files: needsAll ? all() : ephemeral(), inherits };
   }
 
@@ -183,7 +189,8 @@ export class InputVariables {
   }
 }
 
-const VAR_FLAG = /(?:^|\s)--?var[=\s]+(?:'([\w-]+)=([^']*)'|"([\w-]+)=([^"]*)"|([\w-]+)=(?:'([^']*)'|"([^"]*)"|(\S*)))/g;
+const VAR_FLAG =
+  /(?:^|\s)--?var[=\s]+(?:'([\w-]+)=([^']*)'|"([\w-]+)=([^"]*)"|([\w-]+)=(?:'([^']*)'|"([^"]*)"|(\S*)))/g;
 
 /** `TF_VAR_name`, and `-var name=value` in `TF_CLI_ARGS`. */
 function valuesInEnv(env: Variables): [name: string, text: string][] {

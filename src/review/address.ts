@@ -34,7 +34,11 @@ export function keyOf({ key }: Part): string | number | undefined {
 }
 
 export function typeOf(address: string): string {
-  return parts(address).at(-1)?.name.replace(/\.[^.]*$/, '') ?? '';
+  return (
+    parts(address)
+      .at(-1)
+      ?.name.replace(/\.[^.]*$/, '') ?? ''
+  );
 }
 
 /** The address of the block that declares an instance. */

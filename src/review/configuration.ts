@@ -48,7 +48,11 @@ const PREFIXES = new Map([
   ['variable', ['var']],
   ['provider', ['provider']],
 ]);
-const LABELS = new Map([...[...PREFIXES.keys(), 'output'].map((type) => [type, 1] as const), ['resource', 2], ['data', 2]]);
+const LABELS = new Map([
+  ...[...PREFIXES.keys(), 'output'].map((type) => [type, 1] as const),
+  ['resource', 2],
+  ['data', 2],
+]);
 
 export async function readSources(dir: string, engine: 'terraform' | 'opentofu'): Promise<Sources> {
   const parse = await (await import('../formats/hcl-syntax.ts')).loadHclParser();
@@ -123,7 +127,9 @@ function declare(blocks: Map<string, Block>, { type, labels, body, line }: Body[
   if (type === 'output' && output) add('output', [[labels.join(), output]]);
   if (!prefix) return;
   const alias = type === 'provider' ? valueOf('alias') : undefined;
-  const lifecycle = body.blocks.filter((inner) => inner.type === 'lifecycle').flatMap((one) => [...membersOf(one.body)]);
+  const lifecycle = body.blocks
+    .filter((inner) => inner.type === 'lifecycle')
+    .flatMap((one) => [...membersOf(one.body)]);
   const unused = type === 'variable' ? ['description', 'validation'] : ['lifecycle'];
   add(
     [...prefix, ...labels, ...(alias?.kind === 'literal' ? [alias.value] : [])].join('.'),
@@ -153,7 +159,13 @@ function loopOf(name: string, { attributes, blocks }: Body): Expression {
     (wanted) => attributes.find((attribute) => attribute.name === wanted)?.value,
   );
   const own = iterator?.kind === 'name' ? iterator.name : name;
-  return { kind: 'for', keyName: `${own}.key`, valueName: `${own}.value`, collection, value: objectOf(blocks[0]?.body) };
+  return {
+    kind: 'for',
+    keyName: `${own}.key`,
+    valueName: `${own}.value`,
+    collection,
+    value: objectOf(blocks[0]?.body),
+  };
 }
 
 function hclBody(text: string, parse: ParseHcl): Body | undefined {

@@ -17,7 +17,8 @@ export function headline(summary: Summary): string {
     invocations.length > 0 && `${counted(invocations.length, 'action')} to invoke`,
   ].filter(Boolean);
   return [
-    (status ? 'Refused: ' : '') + (changes.join(', ') || (changed ? 'Changed, with no details recorded' : 'No changes')),
+    (status ? 'Refused: ' : '') +
+      (changes.join(', ') || (changed ? 'Changed, with no details recorded' : 'No changes')),
     drift.length > 0 && `${drift.length} changed outside Terraform`,
     warnings.length > 0 && counted(warnings.length, 'warning'),
   ]

@@ -45,7 +45,9 @@ const LEAST_LINES = 10;
 const SECTION_LINES = 8;
 const MOST_VALUES = 6;
 const MOST_TYPES = 6;
-const VERBS = new Map(Object.entries({ delete: 'destroys', replace: 'replaces', update: 'updates', create: 'creates' }));
+const VERBS = new Map(
+  Object.entries({ delete: 'destroys', replace: 'replaces', update: 'updates', create: 'creates' }),
+);
 
 const code = (text: string): Span => ({ code: text });
 
@@ -61,21 +63,32 @@ export function layout(summary: Summary): Layout {
     spans: [code(address)],
     below: because.map((sentence) => [code(sentence)]),
   }));
-  const told = (resource: Resource): Item => ({ ...listing(resource), below: resource.because.map((one) => [code(one)]) });
+  const told = (resource: Resource): Item => ({
+    ...listing(resource),
+    below: resource.because.map((one) => [code(one)]),
+  });
   // A summary without groups has only its sentences.
-  const ungrouped = groups ? [] : [
-    section('Dangerous changes', changes.filter(({ action }) => isDangerous(action)).map(told), 30),
-    section('Changes', changes.filter(({ action }) => !isDangerous(action)).map(told), 2 * SECTION_LINES),
-  ];
+  const ungrouped = groups
+    ? []
+    : [
+        section('Dangerous changes', changes.filter(({ action }) => isDangerous(action)).map(told), 30),
+        section('Changes', changes.filter(({ action }) => !isDangerous(action)).map(told), 2 * SECTION_LINES),
+      ];
 
   const sections = [
     section(summary.status === 'refused' ? 'Why it was refused' : 'Errors', errors.map(errorItem), 100),
     ...grouped,
     ...ungrouped.map((one) => ({ ...one, more: [] })),
-    section('Leaves the state, and is not destroyed', resources.filter(({ action }) => action === 'forget').map(addressItem)),
+    section(
+      'Leaves the state, and is not destroyed',
+      resources.filter(({ action }) => action === 'forget').map(addressItem),
+    ),
     section('Imported', resources.filter(({ imported }) => imported).map(addressItem)),
     section('Moved', resources.filter(({ action, moved_from }) => moved_from ?? action === 'move').map(addressItem)),
-    section('Warnings', warnings.map((text) => ({ spans: [code(text)] }))),
+    section(
+      'Warnings',
+      warnings.map((text) => ({ spans: [code(text)] })),
+    ),
     section('Changed outside Terraform', drift.map(driftItem), 2 * SECTION_LINES),
     section('Outputs', outputs.sort((a, b) => safety(a.action) - safety(b.action)).map(outputItem)),
     // A read that causes a change is in that change's group.
@@ -147,7 +160,11 @@ function groupSection({ causes, changes }: Group, room: number): Section & { isF
 function effects(changes: GroupedChange[]): string {
   const counts = new Map<string, number>();
   for (const change of changes) {
-    const verb = isTagChange(change) ? 'retags' : change.incidental ? 'alters' : (VERBS.get(change.action) ?? 'affects');
+    const verb = isTagChange(change)
+      ? 'retags'
+      : change.incidental
+        ? 'alters'
+        : (VERBS.get(change.action) ?? 'affects');
     counts.set(verb, (counts.get(verb) ?? 0) + 1);
   }
   return [...counts].map(([verb, count]) => `${verb} ${count}`).join(', ');
@@ -179,7 +196,8 @@ function causeSpans(cause: Cause): Span[] {
 
 function causeItems(cause: Cause): Item[] {
   const { values, waits_for: waits, behind = [], remedy } = cause;
-  const why = behind.length > 0 ? [', which changes because of ', ...joined(behind.slice(0, 3).map(causeSpans), '; ')] : [];
+  const why =
+    behind.length > 0 ? [', which changes because of ', ...joined(behind.slice(0, 3).map(causeSpans), '; ')] : [];
   return [
     ...(fitsTitle(cause) ? [] : valueLines(values)),
     ...(waits ? [['It waits for ', code(waits), ...why]] : []),
@@ -218,7 +236,16 @@ function bundled(changes: GroupedChange[]): Bundle[] {
 
 function bundleItem({ alike: [first, ...alike], following, link }: Bundle): Item {
   const attributes = [...new Set(following.flatMap(({ through }) => through?.attribute ?? []))].slice(0, 3);
-  const its = attributes.length > 0 ? ['its ', ...joined(attributes.map((name) => [code(name)]), ', ')] : ['it'];
+  const its =
+    attributes.length > 0
+      ? [
+          'its ',
+          ...joined(
+            attributes.map((name) => [code(name)]),
+            ', ',
+          ),
+        ]
+      : ['it'];
   if (!first) return { spans: ['through ', code(link?.address ?? ''), ': ', ...tally(following)] };
   const values = first.action === 'update' ? first.values?.filter(({ tag }) => tag === undefined) : first.values;
   return {
@@ -228,7 +255,10 @@ function bundleItem({ alike: [first, ...alike], following, link }: Bundle): Item
       ...(alike.length > 0 ? [` and ${alike.length} more like it`] : []),
       ...(first.incidental ? [', replaced for another cause'] : []),
     ],
-    below: [...valueLines(values), ...(following.length > 0 ? [['and through ', ...its, ': ', ...tally(following)]] : [])],
+    below: [
+      ...valueLines(values),
+      ...(following.length > 0 ? [['and through ', ...its, ': ', ...tally(following)]] : []),
+    ],
   };
 }
 
@@ -236,7 +266,11 @@ function bundleItem({ alike: [first, ...alike], following, link }: Bundle): Item
 function tally(changes: GroupedChange[]): Span[] {
   const byVerb = new Map<string, Map<string, number>>();
   for (const { address, action, incidental } of changes) {
-    const types = ensure(byVerb, incidental ? 'alters' : (VERBS.get(action) ?? 'affects'), () => new Map<string, number>());
+    const types = ensure(
+      byVerb,
+      incidental ? 'alters' : (VERBS.get(action) ?? 'affects'),
+      () => new Map<string, number>(),
+    );
     const type = typeOf(address);
     types.set(type, (types.get(type) ?? 0) + 1);
   }

@@ -13,7 +13,10 @@ const MOST_FOR_CAUSES = 30_000;
 const LONGEST_TEXT = 1000;
 
 /** The summary as a pull-request comment: the causes, then every change and the whole plan, each folded. */
-export function toMarkdown(summary: Summary, { envName, kind, audit, planText }: Heading & { planText?: string }): string {
+export function toMarkdown(
+  summary: Summary,
+  { envName, kind, audit, planText }: Heading & { planText?: string },
+): string {
   const { sections, everything, isFolded } = layout(summary);
   const changes = everything();
   const addresses = changes.filter(isUrgent).reduce((sum, one) => sum + item(bare(one)).length, 0);
@@ -28,7 +31,9 @@ export function toMarkdown(summary: Summary, { envName, kind, audit, planText }:
     return details(`${line(title)} (${more.length})`, text);
   });
 
-  const url = /^https?:\/\/[^\s<>]{1,1000}$/.test(audit?.buildUrl ?? '') ? [[`[build](<${audit?.buildUrl ?? ''}>)`]] : [];
+  const url = /^https?:\/\/[^\s<>]{1,1000}$/.test(audit?.buildUrl ?? '')
+    ? [[`[build](<${audit?.buildUrl ?? ''}>)`]]
+    : [];
   const facts = line(joined([...auditSpans(audit), ...url], ' · '), 200);
   return [
     `## ${titles[kind]} ${code(envName, 200)}\n`,
@@ -81,7 +86,10 @@ function list(items: Item[], room: number): string {
     if (left < 0) break;
     texts[whole++] = text;
   }
-  const notes = [...leftOut(items.length - texts.length, 'item'), ...leftOut(texts.length - whole, 'change', 'the values of ')];
+  const notes = [
+    ...leftOut(items.length - texts.length, 'item'),
+    ...leftOut(texts.length - whole, 'change', 'the values of '),
+  ];
   return [texts.join(''), ...notes].join('\n');
 }
 

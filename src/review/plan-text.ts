@@ -22,7 +22,8 @@ export function plainSummary(planText: string, warnings: string[]): Summary {
     if (fact.startsWith('has been deleted')) summary.drift.push({ address, action: 'delete' });
     const action = ACTIONS.find(([pattern]) => pattern.test(fact))?.[1];
     if (!action) continue;
-    const notes = /^(\n {2}# \(.*)*/.exec(planText.slice(index + heading.length, index + heading.length + 2000))?.[0] ?? '';
+    const notes =
+      /^(\n {2}# \(.*)*/.exec(planText.slice(index + heading.length, index + heading.length + 2000))?.[0] ?? '';
     const from = action === 'move' ? address : /# \(moved from (.*)\)/.exec(notes)?.[1];
     summary.resources.push({
       address: action === 'move' ? fact.slice('has moved to '.length) : address,
@@ -62,6 +63,7 @@ export function* diffLines(planText: string): Generator<string> {
     else yield `${sign === '~' ? '!' : sign}${indent} ${line.slice(whole.length)}`;
 
     if (heredoc === undefined && line.endsWith('<<-EOT')) heredoc = (whole.length || line.search(/\S/)) + 2;
-    else if (heredoc !== undefined && line.search(/\S/) < heredoc && line.trimStart().startsWith('EOT')) heredoc = undefined;
+    else if (heredoc !== undefined && line.search(/\S/) < heredoc && line.trimStart().startsWith('EOT'))
+      heredoc = undefined;
   }
 }

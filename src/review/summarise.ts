@@ -66,7 +66,10 @@ export function review(plan: Plan, context: SummaryContext): { summary: Summary;
         ...(resource.change.importing && { imported: true as const }),
       }))
       .sort((a, b) => safety(a.action) - safety(b.action)),
-    deferred_reads: reads.map(({ resource, because }) => ({ address: mask(resource.address), because: because.map(mask) })),
+    deferred_reads: reads.map(({ resource, because }) => ({
+      address: mask(resource.address),
+      because: because.map(mask),
+    })),
     outputs,
     drift: listedDrift([...drift.values()], groups, mask),
     ...(invocations.length > 0 && { invocations }),
@@ -145,7 +148,9 @@ function earlierResults(stateResources: SummaryContext['stateResources']): Evide
       ),
     ]);
   return (address) =>
-    (results ??= new Map(stateResources?.().flatMap((resource) => (resource.mode === 'data' ? entries(resource) : [])))).get(address);
+    (results ??= new Map(
+      stateResources?.().flatMap((resource) => (resource.mode === 'data' ? entries(resource) : [])),
+    )).get(address);
 }
 
 function maskedGroup({ causes, changes }: Group, mask: Mask): Group {

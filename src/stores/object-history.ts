@@ -41,7 +41,8 @@ export function objectHistory(bucket: ObjectStore, access: Access, stateKey: str
       if (!written && dropped.length > 0) written = (await this.readIndex())?.body.equals(body) ?? false;
       if (!written) return false;
       await pMap(dropped, (file) => bucket.delete(keyOf(file)), { concurrency: REQUESTS_AT_ONCE }).catch(
-        (error: unknown) => warn(`Files that the history no longer needs are left in ${location('')}. ${messageOf(error)}`),
+        (error: unknown) =>
+          warn(`Files that the history no longer needs are left in ${location('')}. ${messageOf(error)}`),
       );
       return true;
     },

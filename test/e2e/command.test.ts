@@ -137,7 +137,10 @@ describe('list', () => {
   test('on pg, hides the side workspaces, and does not guess the age of a state that something else wrote', async () => {
     const postgres = await startPostgres();
     onTestFinished(postgres.stop);
-    const r = await resource({ files: app, source: { backend_type: 'pg', backend_config: { conn_str: postgres.url } } });
+    const r = await resource({
+      files: app,
+      source: { backend_type: 'pg', backend_config: { conn_str: postgres.url } },
+    });
     await r.put();
     await r.laptopIn('by-hand', app, 'apply', '-auto-approve');
     expect(await listed(r)).toMatchObject([

@@ -101,7 +101,7 @@ export class LiveDriver implements Driver {
     await this.api(`jobs/${job}/unpause`, 'PUT');
     let build = await next();
     // The first tick may reach the clock's job before this one, so it takes a second to be sure.
-    for (let idle = 0; idle < 2 && (!build || build.status === 'pending'); ) {
+    for (let idle = 0; idle < 2 && (!build || build.status === 'pending');) {
       await this.concourse.schedulerTick();
       build = await next();
       idle = !build || (await this.lacksVersions(build.id)) ? idle + 1 : 0;
@@ -121,7 +121,9 @@ export class LiveDriver implements Driver {
   }
 
   private async lacksVersions(build: number): Promise<boolean> {
-    const reasons = Object.values((await this.concourse.api(`builds/${build}/preparation`)).missing_input_reasons ?? {});
+    const reasons = Object.values(
+      (await this.concourse.api(`builds/${build}/preparation`)).missing_input_reasons ?? {},
+    );
     return reasons.length > 0 && !reasons.some((reason) => /checking/.test(String(reason)));
   }
 

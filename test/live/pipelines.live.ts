@@ -57,7 +57,11 @@ async function recording(scenario: string, driver: Driver, drive: (driver: Drive
       node.flow = path.length > (isScalar(key) && key.value === 'steps' ? 6 : 5);
     },
   });
-  const text = await format(document.toString({ lineWidth: 0 }), { parser: 'yaml', printWidth: 120, singleQuote: true });
+  const text = await format(document.toString({ lineWidth: 0 }), {
+    parser: 'yaml',
+    printWidth: 120,
+    singleQuote: true,
+  });
   writeFiles(recordingsDir, { [recordingOf(scenario)]: text });
 }
 

@@ -47,12 +47,20 @@ export async function withBareEngine(job: Job): Promise<Outcome> {
   const outputs = parseJson(stdout);
   const metadata = Object.fromEntries(Object.entries(outputs).map(([name, { value }]) => [name, value]));
   const state = join(cwd, 'terraform.tfstate');
-  return { log: '', result: { outputs, metadata, resources: resourcesIn(existsSync(state) ? readFileSync(state, 'utf8') : '{}') } };
+  return {
+    log: '',
+    result: { outputs, metadata, resources: resourcesIn(existsSync(state) ? readFileSync(state, 'utf8') : '{}') },
+  };
 }
 
 export async function withResource(job: Job): Promise<Outcome> {
   const r = await resource({ engine: job.engine, source: { env_name: 'default' } });
-  const puts = job.planRun ? [{ ...job.params, plan_only: true }, { ...job.planRun, plan_run: true }] : [job.params];
+  const puts = job.planRun
+    ? [
+        { ...job.params, plan_only: true },
+        { ...job.planRun, plan_run: true },
+      ]
+    : [job.params];
   let put;
   for (const params of puts) {
     put = await r.startPut(params, { dir: stepDir(job) }).done;
@@ -76,7 +84,8 @@ function resourcesIn(state: string) {
 /** The `random` provider under a name that is not HashiCorp's. */
 export function foreignProvider(): string {
   const copy = join(providerMirror(), 'example.com/acme/random');
-  if (!existsSync(copy)) cpSync(join(providerMirror(), 'registry.terraform.io/hashicorp/random'), copy, { recursive: true });
+  if (!existsSync(copy))
+    cpSync(join(providerMirror(), 'registry.terraform.io/hashicorp/random'), copy, { recursive: true });
   return 'example.com/acme/random';
 }
 
@@ -85,7 +94,11 @@ export function commitModule(files: Files, repo = scratchDir('module')): { repo:
   const env = { PATH: process.env.PATH };
   const identity = ['-c', 'user.name=test', '-c', 'user.email=test@example.com'];
   writeFiles(repo, files);
-  for (const args of [['init', '-b', 'main'], ['add', '.'], [...identity, 'commit', '-m', 'A change']]) {
+  for (const args of [
+    ['init', '-b', 'main'],
+    ['add', '.'],
+    [...identity, 'commit', '-m', 'A change'],
+  ]) {
     execFileSync('git', args, { cwd: repo, env, stdio: 'pipe' });
   }
   return { repo, source: `git::file://${repo}?ref=main` };

@@ -16,7 +16,8 @@ export const newKey = async () =>
 /** A copy of the built executables that trusts this key in place of the makers'. The product has no switch for that. */
 export function trusting(key: PrivateKey): string {
   const dir = scratchDir('trusting');
-  for (const name of ['bin', 'dist', 'package.json']) cpSync(join(repoRoot, name), join(dir, name), { recursive: true });
+  for (const name of ['bin', 'dist', 'package.json'])
+    cpSync(join(repoRoot, name), join(dir, name), { recursive: true });
   for (const name of readdirSync(join(dir, 'dist'), { recursive: true, encoding: 'utf8' })) {
     if (!/download-.*\.js$/.test(name)) continue;
     const file = join(dir, 'dist', name);

@@ -91,7 +91,8 @@ export class Changes {
   demandFor(instance: Instance): Suspect {
     const { address, action_reason: reason } = instance.resource;
     const step = (): Step => {
-      if (reason === 'replace_because_tainted') return { root: () => ({ kind: 'taint', name: address, what: 'is tainted' }) };
+      if (reason === 'replace_because_tainted')
+        return { root: () => ({ kind: 'taint', name: address, what: 'is tainted' }) };
       if (reason === 'replace_by_request') {
         return { root: () => ({ kind: 'request', name: address, what: 'is named in the replace param' }) };
       }
@@ -154,7 +155,8 @@ export class Changes {
     return this.#orUnknown(
       { suspects: [this.demandFor(instance), ...asked.map(named)], say },
       () => suspectsIn(this.#search, instance, 'ignore_changes', []),
-      () => (change.importing ? [rootSuspect({ kind: 'state', name: address, what: 'differs from what is imported' })] : []),
+      () =>
+        change.importing ? [rootSuspect({ kind: 'state', name: address, what: 'differs from what is imported' })] : [],
       () => this.evidence.edits.provider(provider).map(rootSuspect),
     );
   }
@@ -164,7 +166,8 @@ export class Changes {
     const [attribute = '', ...inner] = path;
     const unknown = isUnknown(narrow(change, [attribute]));
     const fact = `${attribute} of ${address} ${unknown ? 'is known only after apply' : 'changes'}`;
-    const say = (names: string[]): string => (names.length > 0 ? `${fact}; it refers to ${listed(names)}.` : `${fact}.`);
+    const say = (names: string[]): string =>
+      names.length > 0 ? `${fact}; it refers to ${listed(names)}.` : `${fact}.`;
     const tags = ownTagsOf(attribute);
     const inputs = (wanted: Path): Suspect[] => suspectsIn(this.#search, instance, tags ?? attribute, wanted);
 
@@ -172,7 +175,10 @@ export class Changes {
     const hasDrifted = !unknown && drift?.differences.some((difference) => overlap(pathOf(difference), path));
     const drifted = hasDrifted ? [this.#drifted(address)] : [];
     if (hasDrifted && !differs(narrow({ ...change, before: drift?.resource.change.before }, [attribute]))) {
-      return { root: () => driftCause(address), say: () => `${attribute} of ${address} was changed outside Terraform.` };
+      return {
+        root: () => driftCause(address),
+        say: () => `${attribute} of ${address} was changed outside Terraform.`,
+      };
     }
     const ofProvider = (): Step => ({ suspects: unknown ? [] : this.#providerSettings(instance, path), say });
     // A provider may give a value another shape than its expression has, but not a map of tags.
@@ -325,11 +331,17 @@ function detailsOf(forcing: Path, all: Difference[]): Path[] {
 /** The calls of the modules that come or go with a resource, outermost first, and then its own block. */
 function sitesOf(instance: Instance, comesOrGoes: (scope: Scope) => boolean): Site[] {
   const sites: Site[] = [instance];
-  for (let { scope } = instance; scope.caller && comesOrGoes(scope); scope = scope.caller.scope) sites.unshift(scope.caller);
+  for (let { scope } = instance; scope.caller && comesOrGoes(scope); scope = scope.caller.scope)
+    sites.unshift(scope.caller);
   return sites;
 }
 
-function replacementSentence(address: string, actions: string[], reason: string | undefined, forcing: string[]): string {
+function replacementSentence(
+  address: string,
+  actions: string[],
+  reason: string | undefined,
+  forcing: string[],
+): string {
   const reasons: Record<string, string> = {
     replace_because_cannot_update: '',
     replace_because_tainted: 'it is tainted',

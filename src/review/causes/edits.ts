@@ -46,7 +46,9 @@ export class Edits {
       return 'digest' in old && 'digest' in now && old.digest !== now.digest ? [cause] : [];
     }
     if (!changesAt({ actions: [], before: asText(old), after: asText(now) }, path)) return [];
-    return [ensure(this.#variables, name, () => ({ ...cause, values: this.#valuesOf(cause.name, old.value, now.value) }))];
+    return [
+      ensure(this.#variables, name, () => ({ ...cause, values: this.#valuesOf(cause.name, old.value, now.value) })),
+    ];
   }
 
   /** The edits to an argument that bear on its part at `path`. */
@@ -103,7 +105,9 @@ export class Edits {
   }
 
   #edit(scope: Scope, name: string, what: How, { file, line }: Place): Cause {
-    return this.#upgrade(scope) ?? { kind: 'expression', name: within(withoutKeys(scope.path), name), what, file, line };
+    return (
+      this.#upgrade(scope) ?? { kind: 'expression', name: within(withoutKeys(scope.path), name), what, file, line }
+    );
   }
 
   /** What is edited in a downloaded module is put down to its version, or to that of a module that calls it. */
@@ -117,7 +121,8 @@ export class Edits {
     const shared = old[0] === now[0] && old.length === 2 && now.length === 2 ? 1 : 0;
     const name = withoutKeys(scope.path);
     const values = [{ path: name, before: old.slice(shared).join(' '), after: now.slice(shared).join(' ') }];
-    const { file, line } = caller.scope.argument(caller.name, 'version') ?? caller.scope.argument(caller.name, 'source') ?? {};
+    const { file, line } =
+      caller.scope.argument(caller.name, 'version') ?? caller.scope.argument(caller.name, 'source') ?? {};
     return { kind: 'module', name, what: 'has another version', file, line, values };
   }
 
@@ -153,7 +158,8 @@ function* compare(
   const pieces = expression && piecesOf(expression);
   if (!expression || !pieces || typeof was !== 'object' || typeof is !== 'object') {
     const how = howOf(was, is);
-    if (was !== is && !(how === 'was edited' && path[0] === EXISTS)) yield { name, how: isNamed ? 'was edited' : how, line };
+    if (was !== is && !(how === 'was edited' && path[0] === EXISTS))
+      yield { name, how: isNamed ? 'was edited' : how, line };
     return;
   }
   const isList = expression.kind === 'tuple' || (expression.kind === 'call' && expression.name === 'blocks');

@@ -79,7 +79,9 @@ function named(root: string, member: string, site: Site, depth: number): Json | 
 
 function defined(site: Site, argument: string, depth: number): Json | undefined {
   const { scope, name } = site;
-  return ensure(scope.values, `${name} ${argument}`, () => evaluate(scope.argument(name, argument)?.value, site, depth));
+  return ensure(scope.values, `${name} ${argument}`, () =>
+    evaluate(scope.argument(name, argument)?.value, site, depth),
+  );
 }
 
 function called(name: string, args: Expression[], valueOf: (inner?: Expression) => Json | undefined): Json | undefined {
@@ -114,7 +116,8 @@ function called(name: string, args: Expression[], valueOf: (inner?: Expression) 
       const [left, right] = args.map(valueOf);
       if (left === undefined || right === undefined) return undefined;
       // A variable's type may convert its value, so values of different types are not compared.
-      const isComparable = left === null || right === null || (typeof left === typeof right && typeof left !== 'object');
+      const isComparable =
+        left === null || right === null || (typeof left === typeof right && typeof left !== 'object');
       return isComparable ? (left === right) === (name === '==') : undefined;
     }
     default:

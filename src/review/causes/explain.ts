@@ -54,7 +54,8 @@ export function explain(
     const deciding = shares.find(({ decides }) => decides);
     if (!deciding) return [{ roots: own, values, decides: true }, ...shares];
     // An update's other values are not put down to a cause that does not lead to them, if the configuration sets them.
-    const isSet = ({ steps }: Difference): boolean => action === 'update' && !!instance.scope.argument(instance.name, String(steps[0]));
+    const isSet = ({ steps }: Difference): boolean =>
+      action === 'update' && !!instance.scope.argument(instance.name, String(steps[0]));
     const apart = unexplained.filter(isSet).map(({ value }) => value);
     deciding.values.push(...values.filter((value) => !apart.includes(value)));
     const unknown = new Map([[idOf(questions.unknown), { cause: questions.unknown }]]);
@@ -154,19 +155,29 @@ function ordered(groups: Group[]): Group[] {
     const worst = rankOf(changes[0] as GroupedChange);
     const dangerous = changes.filter(({ action, incidental }) => isDangerous(action) && !incidental).length;
     const isDrift = group.causes.some(({ kind }) => kind === 'drift');
-    return { group: { ...group, changes }, order: [Math.min(worst, 0), -dangerous, worst, -Number(isDrift), -changes.length] };
+    return {
+      group: { ...group, changes },
+      order: [Math.min(worst, 0), -dangerous, worst, -Number(isDrift), -changes.length],
+    };
   });
   ranked.sort((a, b) => a.order.map((value, at) => value - (b.order[at] ?? 0)).find(Boolean) ?? 0);
   return ranked.map(({ group }) => group);
 }
 
 /** A deletion or replacement gets its whole trail. Others get the first sentence, where it says more than the action. */
-function sentencesFor(instance: Instance, trailOf: (one: Instance) => Trail | undefined, { drift }: Evidence): string[] {
+function sentencesFor(
+  instance: Instance,
+  trailOf: (one: Instance) => Trail | undefined,
+  { drift }: Evidence,
+): string[] {
   const { resource } = instance;
   const action = actionOf(resource);
   if (action === 'replace' || (action === 'delete' && resource.action_reason)) return sentencesOf(trailOf(instance));
   const isTelling =
-    action === 'update' || action === 'forget' || !!resource.deposed || (action === 'create' && drift.has(resource.address));
+    action === 'update' ||
+    action === 'forget' ||
+    !!resource.deposed ||
+    (action === 'create' && drift.has(resource.address));
   return isTelling ? sentencesOf(trailOf(instance)).slice(0, 1) : [];
 }
 
@@ -191,7 +202,11 @@ function explainReads(instances: Instance[], trailOf: (instance: Instance) => Tr
     .map(({ instance, block, count }) => {
       const trail = trailOf(instance);
       const remedy = trail?.roots.get(`read ${block}`)?.cause.remedy ?? UNKNOWN_ARGUMENT_REMEDY;
-      const because = [...sentencesOf(trail), consequence(count, siblings.get(block) ?? 1), ...(count > 0 ? [remedy] : [])];
+      const because = [
+        ...sentencesOf(trail),
+        consequence(count, siblings.get(block) ?? 1),
+        ...(count > 0 ? [remedy] : []),
+      ];
       return { resource: instance.resource, because, values: [] };
     });
 }

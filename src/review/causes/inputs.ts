@@ -73,7 +73,12 @@ export function inputsOf(expression: Expression, wanted: Path, site: Site, every
     if (rest[0] !== EXISTS) walk(node.value, rest, bindings);
   }
 
-  function called(name: string, args: Expression[], path: Path, use: (node: Expression | undefined, path: Path) => void): void {
+  function called(
+    name: string,
+    args: Expression[],
+    path: Path,
+    use: (node: Expression | undefined, path: Path) => void,
+  ): void {
     const [first, second, third] = args;
     if (name === '?:') {
       const truth = truthOf(known(first));
@@ -148,7 +153,8 @@ export function piecesAt(expression: Expression, path: Path, all: { keys(): Iter
   if (first === EXISTS) return [];
   if (expression.kind !== 'call') {
     // A list that becomes a set is asked about by its values.
-    if (expression.kind === 'tuple' && first !== ANY && !/^\d+$/.test(first)) return [...all.keys()].map((key) => [key, []]);
+    if (expression.kind === 'tuple' && first !== ANY && !/^\d+$/.test(first))
+      return [...all.keys()].map((key) => [key, []]);
     return first === ANY ? [...all.keys()].map((key) => [key, rest]) : [[first, rest]];
   }
   if (expression.name !== 'blocks') return [...all.keys()].map((key) => [key, path]);

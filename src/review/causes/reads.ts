@@ -74,7 +74,10 @@ export class Waits {
         remedy: `pass what it uses of ${name} through a local value`,
       }));
     const waits = [
-      ...this.#dependsOn(instance).map((suspect) => ({ ...suspect, remedy: 'remove the depends_on from the data source' })),
+      ...this.#dependsOn(instance).map((suspect) => ({
+        ...suspect,
+        remedy: 'remove the depends_on from the data source',
+      })),
       ...direct,
     ];
     // A module's depends_on holds for every data source in it.

@@ -81,7 +81,8 @@ function suspectsFor(search: Search, site: Site, argument: string, input: Input)
     if (member === 'key' || (search.edits && repeatsOverSet(site))) return [];
     return [definition(search, { scope, name: site.name }, 'for_each', [site.key?.toString() ?? ANY, ...path])];
   }
-  const [name, inner] = root === 'data' ? [`data.${member}.${rest[0] ?? ''}`, path.slice(1)] : [`${root}.${member}`, path];
+  const [name, inner] =
+    root === 'data' ? [`data.${member}.${rest[0] ?? ''}`, path.slice(1)] : [`${root}.${member}`, path];
   const spelt = inner
     .filter((key) => key !== EXISTS)
     .map((key, at) => {
@@ -131,7 +132,10 @@ function variable(search: Search, scope: Scope, member: string, path: Path): Sus
     // The root's default is in its value. A type holds the defaults of optional attributes.
     otherwise: () => {
       const isDefaulted = caller && !caller.scope.argument(caller.name, member);
-      const edited = [search.edits?.argument(site, 'type', []), isDefaulted && search.edits?.argument(site, 'default', path)];
+      const edited = [
+        search.edits?.argument(site, 'type', []),
+        isDefaulted && search.edits?.argument(site, 'default', path),
+      ];
       return { suspects: edited.flatMap((edit) => (edit ? edit.causes.map(rootSuspect) : [])) };
     },
   });

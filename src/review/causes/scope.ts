@@ -94,7 +94,9 @@ export class Scope {
 export function scopesOf(plan: Plan, sources: Sources | undefined): { root: Scope; instances: Instance[] } {
   const root = new Scope(plan, sources);
   const changes = plan.resource_changes ?? [];
-  const listed = new Set(changes.filter(({ change }) => change.actions.join() !== 'no-op').map(({ address }) => address));
+  const listed = new Set(
+    changes.filter(({ change }) => change.actions.join() !== 'no-op').map(({ address }) => address),
+  );
   const instances = changes
     .filter(({ mode, address }) => mode !== 'data' || listed.has(address))
     .map((resource) => root.add(resource));

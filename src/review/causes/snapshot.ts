@@ -146,7 +146,10 @@ function filesRead(root: Scope): [string, string][] {
     );
     for (const [name, calls] of blocks) {
       const inner = name.startsWith('module.') ? scope.modulesAt(name) : [];
-      const instances = [...(scope.resources.get(name)?.values() ?? []), ...inner.flatMap(({ caller }) => caller ?? [])];
+      const instances = [
+        ...(scope.resources.get(name)?.values() ?? []),
+        ...inner.flatMap(({ caller }) => caller ?? []),
+      ];
       for (const site of instances.length > 0 ? instances : [{ scope, name }]) {
         for (const call of calls) patterns.add(fileInput(call, site)?.pattern ?? WILDCARD);
         for (const pattern of filesOfData(site)) patterns.add(pattern);

@@ -100,9 +100,15 @@ export class Tracer {
     const sentences = [...(sentence ? [sentence] : []), ...(next?.sentences ?? [])];
     const dropped = sentences.length > NEAREST + AT_ROOT ? sentences.splice(NEAREST, 1).length : 0;
     const reads = new Set([...(step.read ? [step.read] : []), ...holding.flatMap(({ trail }) => trail.reads)]);
-    let roots = mergedRoots(holding.map(({ trail }) => trail), step.link);
+    let roots = mergedRoots(
+      holding.map(({ trail }) => trail),
+      step.link,
+    );
     if (step.root) {
-      const cause = step.root(names, [...roots.values()].map((root) => root.cause));
+      const cause = step.root(
+        names,
+        [...roots.values()].map((root) => root.cause),
+      );
       roots = new Map([[idOf(cause), { cause }]]);
     }
     return { roots, sentences, skipped: (next?.skipped ?? 0) + dropped, reads: [...reads].slice(0, MOST_READS) };

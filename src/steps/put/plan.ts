@@ -54,7 +54,12 @@ export async function makePlan(
 ): Promise<ReviewedPlan> {
   const { workspace, terraform, engine } = configuration;
   const { text, warnings } = await workspace.withState(() => terraform.plan(mode));
-  const reviewed = await reviewPlanFile(run, configuration, { state, destroy: mode.destroy, text, warnings: [...warnings, ...notes] });
+  const reviewed = await reviewPlanFile(run, configuration, {
+    state,
+    destroy: mode.destroy,
+    text,
+    warnings: [...warnings, ...notes],
+  });
   return { ...reviewed, engine: engine.release.label, state, destroy: mode.destroy };
 }
 
@@ -170,7 +175,10 @@ async function explainPlan(
   const [lastSnapshot, sources] = await Promise.all([
     Promise.resolve(undefined),
     readSources(inputs.dir, engine.release.name).catch((error: unknown) => {
-      context.warnings = [...warnings, `The configuration could not be read, so edits are not named. ${messageOf(error)}`];
+      context.warnings = [
+        ...warnings,
+        `The configuration could not be read, so edits are not named. ${messageOf(error)}`,
+      ];
       return undefined;
     }),
   ]);
@@ -180,7 +188,8 @@ async function explainPlan(
 
 function protectWarnings({ settings }: Configuration, plan: Plan | undefined): string[] {
   return (plan ? unmatchedPatterns(plan, settings.protect) : []).map(
-    (pattern) => `protect: ${pattern} matches nothing in the state or the plan, so it guards nothing. Check its spelling.`,
+    (pattern) =>
+      `protect: ${pattern} matches nothing in the state or the plan, so it guards nothing. Check its spelling.`,
   );
 }
 

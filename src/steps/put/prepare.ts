@@ -9,7 +9,15 @@ import { Failure } from '../../failure.ts';
 import { isObject } from '../../formats/json.ts';
 import { outputValues, sensitiveLeaves } from '../../formats/outputs.ts';
 import { addressesOf } from '../../formats/state.ts';
-import { blockAddress, type Declarations, filesOf, guardTofuFiles, type PlanGuard, readDeclarations, requireConfiguration } from '../../inputs/declarations.ts';
+import {
+  blockAddress,
+  type Declarations,
+  filesOf,
+  guardTofuFiles,
+  type PlanGuard,
+  readDeclarations,
+  requireConfiguration,
+} from '../../inputs/declarations.ts';
 import { canonical, IMPORT_FILES, inHcl, placeImports } from '../../inputs/imports.ts';
 import { type Inputs, USE_OPENTOFU } from '../../inputs/inputs.ts';
 import { placeOverrides, prepareDirectory, remove } from '../../inputs/place.ts';
@@ -71,10 +79,13 @@ export class Configuration {
     if (this.#variables) return this.#variables;
     const { settings, inputs, engine } = this;
     const files = filesOf(inputs.dir, inputs.overrides);
-    const isAsRead = settings.operation.kind !== 'applySaved' && readsTofu(engine) === (settings.source.engine === 'opentofu');
+    const isAsRead =
+      settings.operation.kind !== 'applySaved' && readsTofu(engine) === (settings.source.engine === 'opentofu');
     const declarations: Declarations = isAsRead ? inputs.declarations : readDeclarations(files, readsTofu(engine));
     if (declarations.unreadable.length > 0) {
-      warn(`The declarations in ${declarations.unreadable.join(', ')} could not be read, so every variable is masked as if it were sensitive.`);
+      warn(
+        `The declarations in ${declarations.unreadable.join(', ')} could not be read, so every variable is masked as if it were sensitive.`,
+      );
     }
     // With `storage`, the old resource fed the last outputs back in, as the weakest variables.
     const outputs = settings.source.backend.kind === 'storage' ? outputValues(state?.outputs ?? {}) : {};
@@ -171,9 +182,11 @@ export class Configuration {
     const { operation, refreshOnly, targets } = this.settings;
     if (operation.destroy) return 'a destroy plan';
     if (!atLeast(this.engine.release, 1, 5, 0)) return `a plan of ${this.engine.release.label}`;
-    if (ownId !== undefined && ownId !== id) return "a plan whose configuration has an import block with another ID";
+    if (ownId !== undefined && ownId !== id) return 'a plan whose configuration has an import block with another ID';
     // These plans leave the import out. A saved one may, as the import is still made by the next whole plan.
-    const isTargeted = targets.length === 0 || targets.map(canonical).some((target) => ['.', '['].some((next) => `${address}.`.startsWith(target + next)));
+    const isTargeted =
+      targets.length === 0 ||
+      targets.map(canonical).some((target) => ['.', '['].some((next) => `${address}.`.startsWith(target + next)));
     return operation.kind === 'apply' && (refreshOnly || !isTargeted) ? 'a partial plan' : undefined;
   }
 
@@ -210,7 +223,8 @@ export class Configuration {
     const changes = (): Promise<number> =>
       this.#trialPlan().then(countChanges, (error: unknown) => {
         // `prevent_destroy` has no other sign.
-        if (error instanceof Failure && /(Instance|Resource instance) cannot be destroyed/.test(error.message)) return Infinity;
+        if (error instanceof Failure && /(Instance|Resource instance) cannot be destroyed/.test(error.message))
+          return Infinity;
         throw error;
       });
     const asWritten = await changes();
@@ -262,7 +276,9 @@ export async function requireSealedHistory(
 ): Promise<void> {
   if (access.engine !== 'opentofu') return;
   if (access.env.TF_ENCRYPTION !== sourceEnv.TF_ENCRYPTION) {
-    throw new Failure('params.env.TF_ENCRYPTION is not seen by check and get, nor is one in env_files. Move it to source.env.');
+    throw new Failure(
+      'params.env.TF_ENCRYPTION is not seen by check and get, nor is one in env_files. Move it to source.env.',
+    );
   }
   if (!(await seals(access)) && declarations.encrypted) {
     throw new Failure(

@@ -89,7 +89,7 @@ export class Run {
     const { name, history } = this.environment;
     const began = performance.now();
     const waited = (): number => performance.now() - began;
-    for (let awaited: string | undefined; waited() < timeoutMs; ) {
+    for (let awaited: string | undefined; waited() < timeoutMs;) {
       const ahead = runAhead(this.index, this.#id, history.silence);
       if (!ahead) return;
       if (awaited !== ahead.id) say(`Waiting for ${ahead.buildName ?? 'another put'}, which is working on ${name}.`);
@@ -179,7 +179,8 @@ export class Run {
         await history.update((index) => this.#withOwnMark(index));
       } else {
         // Whoever approves the pending plan is to learn that a newer one has failed.
-        const matters = typeof this.#effect === 'object' || aborted.aborted || (this.#savesPlan && pendingPlan(this.index));
+        const matters =
+          typeof this.#effect === 'object' || aborted.aborted || (this.#savesPlan && pendingPlan(this.index));
         await this.end(matters ? await this.#failure() : undefined);
       }
     } catch (error) {
@@ -224,12 +225,21 @@ export class Run {
 
   /** A good apply shows that a run which began before it, and has not renewed its mark since, is dead. */
   #withoutOutlived(index: Index): Index {
-    return withoutDead(index, ({ id, seen }) => this.#earlier?.some((mark) => mark.id === id && mark.seen === seen) ?? false);
+    return withoutDead(
+      index,
+      ({ id, seen }) => this.#earlier?.some((mark) => mark.id === id && mark.seen === seen) ?? false,
+    );
   }
 
   #origin(): Origin {
     const build = currentBuild();
-    return { build: build?.key, buildName: build?.name, url: build?.url, createdBy: build?.createdBy, commit: this.commit };
+    return {
+      build: build?.key,
+      buildName: build?.name,
+      url: build?.url,
+      createdBy: build?.createdBy,
+      commit: this.commit,
+    };
   }
 
   #time(): string {

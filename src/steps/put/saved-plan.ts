@@ -12,9 +12,23 @@ import type { Entry, Index } from '../../history/history-index.ts';
 import { pendingPlan } from '../../history/links.ts';
 import { choosePlan, PLAN_AGAIN, requirePlanVersion } from '../../history/saved-plan.ts';
 import { entryOf } from '../../history/versions.ts';
-import { type Change, packPlan, type PlanFacts, restoreChanges, type StoredChange, unpackPlan, watchFiles } from '../../inputs/archive.ts';
+import {
+  type Change,
+  packPlan,
+  type PlanFacts,
+  restoreChanges,
+  type StoredChange,
+  unpackPlan,
+  watchFiles,
+} from '../../inputs/archive.ts';
 import { filesOf } from '../../inputs/declarations.ts';
-import { changedSince, compareModules, type Fingerprint, fingerprint, fingerprintModules } from '../../inputs/fingerprint.ts';
+import {
+  changedSince,
+  compareModules,
+  type Fingerprint,
+  fingerprint,
+  fingerprintModules,
+} from '../../inputs/fingerprint.ts';
 import type { Inputs } from '../../inputs/inputs.ts';
 import { isWithin, kindOf, LOCK_FILE, placeOverrides } from '../../inputs/place.ts';
 import { type Layer, layerIfReadable, readAutoLayers } from '../../inputs/var-files.ts';
@@ -155,7 +169,10 @@ export async function restorePlan(
   const { name, changes, facts } = saved;
   // What planning wrote into a downloaded module has to wait until init has downloaded it again.
   const inModules = ({ path }: Change): boolean => isWithin(join(inputs.dir, '.terraform'), path);
-  restoreChanges(changes.filter((change) => !inModules(change)), inputs);
+  restoreChanges(
+    changes.filter((change) => !inModules(change)),
+    inputs,
+  );
   placeOverrides(inputs.overrides);
   if (saved.configuration) requireSameConfiguration(name, changedSince(inputs.dir, saved.configuration));
   const variables = configuration.variables(found);
@@ -201,15 +218,21 @@ function compareFiles({ name, changes }: SavedPlan, facts: PlanFacts, inputs: In
     );
   }
   if (others.length > 0) {
-    warn(`These files differ from the plan's: ${listed(others)}. The planned values hold, but whatever reads a file during the apply, such as a provisioner, gets today's.`);
+    warn(
+      `These files differ from the plan's: ${listed(others)}. The planned values hold, but whatever reads a file during the apply, such as a provisioner, gets today's.`,
+    );
   }
 
   // A var file of the plan may lie among the inputs although this put does not name it.
   const unnamed = Object.keys(facts.varFiles).flatMap((file) => layerIfReadable(resolve(inputs.root, file), file));
   const planned = new Set(['', ...Object.values(facts.varFiles)]);
-  const differing = [...varFilesOf(inputs), ...unnamed].filter((layer) => !planned.has(variables.digestOf(layer) ?? ''));
+  const differing = [...varFilesOf(inputs), ...unnamed].filter(
+    (layer) => !planned.has(variables.digestOf(layer) ?? ''),
+  );
   if (differing.length > 0) {
-    warn(`These var files differ from the plan's: ${listed([...new Set(differing.map((layer) => layer.name))])}. The planned values are applied. To apply today's, plan again.`);
+    warn(
+      `These var files differ from the plan's: ${listed([...new Set(differing.map((layer) => layer.name))])}. The planned values are applied. To apply today's, plan again.`,
+    );
   }
 }
 

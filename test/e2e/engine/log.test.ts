@@ -12,7 +12,10 @@ import { type EngineName, engines, toolEnv } from '../../support/tools.ts';
 
 /** The engine's commands on a configuration, in this process, and what they log. */
 async function commands(name: EngineName, text: string, backend = { type: 'local', config: {} }, env = {}) {
-  const dir = scratchDir('configuration', { 'main.tf': text, 'backend.tf': `terraform {\nbackend "${backend.type}" {}\n}` });
+  const dir = scratchDir('configuration', {
+    'main.tf': text,
+    'backend.tf': `terraform {\nbackend "${backend.type}" {}\n}`,
+  });
   const source = { backend_type: 'pg', backend_config: { conn_str: 'unused' }, engine: engines[name].engine };
   const params = { env_name: 'default', terraform_source: dir, env: { ...toolEnv(name), ...env } };
   const settings = putSettings({ source, params });
@@ -26,23 +29,28 @@ async function commands(name: EngineName, text: string, backend = { type: 'local
 
 const ENGINES = ['terraform', 'opentofu', 'terraform-0.13'] as const;
 
-test.each(ENGINES)("%s: the plan's text is that of show, and the log has neither it nor init's chatter", async (name) => {
-  const configuration = `
+test.each(ENGINES)(
+  "%s: the plan's text is that of show, and the log has neither it nor init's chatter",
+  async (name) => {
+    const configuration = `
     data "null_data_source" "read" {}
     resource "null_resource" "a" { triggers = { lines = "one\\rx.y: Needle\\nWarning: two\\n" } }
     output "o" { value = 1 }`;
-  const flags = { TF_CLI_ARGS: '-no-color', TF_CLI_ARGS_apply: '-compact-warnings' };
-  const { terraform, log } = await commands(name, configuration, undefined, flags);
-  await terraform.init();
-  const { text, warnings } = await terraform.plan({ destroy: false });
-  expect(text.trim()).toBe((await terraform.showText()).trim());
-  expect(text).toContain('Needle');
-  expect(text).not.toContain('\x1b');
-  expect([...new Set(warnings)]).toEqual([expect.stringMatching(/^Deprecated: The null_data_source was historically[^\n]*later\.$/)]);
-  expect(log()).toContain('hashicorp/null v3.3.0');
-  expect(log()).toMatch(/data\.null_data_source\.read: Re/);
-  expect(log()).not.toMatch(/Needle|Initializing|successfully initialized|Finding/);
-});
+    const flags = { TF_CLI_ARGS: '-no-color', TF_CLI_ARGS_apply: '-compact-warnings' };
+    const { terraform, log } = await commands(name, configuration, undefined, flags);
+    await terraform.init();
+    const { text, warnings } = await terraform.plan({ destroy: false });
+    expect(text.trim()).toBe((await terraform.showText()).trim());
+    expect(text).toContain('Needle');
+    expect(text).not.toContain('\x1b');
+    expect([...new Set(warnings)]).toEqual([
+      expect.stringMatching(/^Deprecated: The null_data_source was historically[^\n]*later\.$/),
+    ]);
+    expect(log()).toContain('hashicorp/null v3.3.0');
+    expect(log()).toMatch(/data\.null_data_source\.read: Re/);
+    expect(log()).not.toMatch(/Needle|Initializing|successfully initialized|Finding/);
+  },
+);
 
 test.each(['terraform', 'opentofu'] as const)('%s: warnings of one title are all kept', async (name) => {
   const ignoring = (attribute: string) =>
@@ -50,7 +58,10 @@ test.each(['terraform', 'opentofu'] as const)('%s: warnings of one title are all
   const { terraform, log } = await commands(name, ignoring('id') + ignoring('output'));
   await terraform.init();
   const { warnings } = await terraform.plan({ destroy: false });
-  expect(warnings.map((warning) => /The attribute (\w+) is decided/.exec(warning)?.[1]).sort()).toEqual(['id', 'output']);
+  expect(warnings.map((warning) => /The attribute (\w+) is decided/.exec(warning)?.[1]).sort()).toEqual([
+    'id',
+    'output',
+  ]);
   expect(warnings.join()).not.toContain('similar warning');
   expect(log().match(/The attribute \w+ is decided/g)).toHaveLength(2);
 });
@@ -60,7 +71,12 @@ test.each(ENGINES)('%s: a failure has each error, with its file and line', async
   await terraform.init();
   const { errors } = await terraform.plan({ destroy: false }).catch((failure) => failure);
   expect(errors).toMatchObject([
-    { summary: 'Reference to undeclared input variable', file: 'main.tf', line: 2, detail: expect.stringMatching(/^An/) },
+    {
+      summary: 'Reference to undeclared input variable',
+      file: 'main.tf',
+      line: 2,
+      detail: expect.stringMatching(/^An/),
+    },
     { summary: 'Reference to undeclared local value', file: 'main.tf', line: 3 },
   ]);
   const broken = await commands(name, '\n\nresource "x" {}\n');

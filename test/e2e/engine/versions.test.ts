@@ -29,7 +29,8 @@ async function mirror() {
 }
 
 /** A container whose `terraform` is the newest, with a backend that is spelt for 1.5.7. */
-const withNewest = (source = {}, files = app) => resource({ engine: OLD, files, source, env: { PATH: toolEnv().PATH } });
+const withNewest = (source = {}, files = app) =>
+  resource({ engine: OLD, files, source, env: { PATH: toolEnv().PATH } });
 
 /** A PATH with Node alone. */
 function withoutEngines() {

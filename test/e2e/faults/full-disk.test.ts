@@ -42,7 +42,10 @@ async function fillDisks(full: string[], options = {}) {
   const { r, proxy } = await behindProxy({ files, backendConfig: { max_retries: 1 }, ...options });
   const disks = { tmp: smallDisk(), build: smallDisk() };
   const start = (source = {}) =>
-    r.startPut({ vars: { fill: full.map((name) => disks[name]) } }, { dir: disks.build, env: { TMPDIR: disks.tmp }, source });
+    r.startPut(
+      { vars: { fill: full.map((name) => disks[name]) } },
+      { dir: disks.build, env: { TMPDIR: disks.tmp }, source },
+    );
   return { r, proxy, disks, start };
 }
 
@@ -65,7 +68,10 @@ test('an encrypted state is saved from full disks too', async () => {
   const { r, proxy, start } = await fillDisks(['tmp', 'build'], { engine: 'opentofu', source: { env: encrypted } });
   const put = start();
   proxy.rule = ({ method, path, body }) =>
-    method === 'PUT' && path.endsWith('.tfstate') && body.length > 20_000 && !put.log().includes('trying again') && { status: 500 };
+    method === 'PUT' &&
+    path.endsWith('.tfstate') &&
+    body.length > 20_000 &&
+    !put.log().includes('trying again') && { status: 500 };
   expect((await put.done).log).toContain('it has now been pushed');
   const again = await r.put({ vars: { fill: [] }, plan_only: true });
   expect((await r.get(again.reply.version)).file('changed')).toBe('false');

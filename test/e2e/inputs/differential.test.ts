@@ -29,8 +29,19 @@ const variables = {
 
 const one = (...values) => fc.constantFrom(...values);
 const choices = fc.record({
-  engine: one('terraform', 'opentofu', 'terraform-1.5.7', 'terraform', 'opentofu', 'terraform-1.5.7', 'terraform-0.13', 'terraform-0.12'),
-  ways: fc.record(Object.fromEntries(Object.keys(variables).map((name) => [name, fc.subarray(WAYS, { minLength: 1 })]))),
+  engine: one(
+    'terraform',
+    'opentofu',
+    'terraform-1.5.7',
+    'terraform',
+    'opentofu',
+    'terraform-1.5.7',
+    'terraform-0.13',
+    'terraform-0.12',
+  ),
+  ways: fc.record(
+    Object.fromEntries(Object.keys(variables).map((name) => [name, fc.subarray(WAYS, { minLength: 1 })])),
+  ),
   save: one(...Object.keys(saves)),
   override: one('none', 'root', 'module'),
   module: one('below', 'beside', 'linked', 'absolute', 'git', 'variable'),
@@ -68,13 +79,16 @@ function jobFor({ engine, ways, save, override, module, imports, ephemeral, save
 
   let child = `variable "v" {}\n${holder('var.v')}output "o" { value = "child" }\n`;
   const ids = {};
-  const foreign = (name) => `terraform {\n  required_providers {\n    ${name} = { source = "${foreignProvider()}" }\n  }\n}\n`;
+  const foreign = (name) =>
+    `terraform {\n  required_providers {\n    ${name} = { source = "${foreignProvider()}" }\n  }\n}\n`;
   // Before 1.5, a saved plan cannot import. That is a listed difference.
-  const kind = engine === 'terraform-0.12' || (isOld && saved) ? 'none' : isOld && imports === 'twice' ? 'root' : imports;
+  const kind =
+    engine === 'terraform-0.12' || (isOld && saved) ? 'none' : isOld && imports === 'twice' ? 'root' : imports;
   const address = kind === 'foreign' ? 'module.m.random_id.r' : 'random_id.r';
   if (kind !== 'none') ids[address] = 'p-9hUg';
   if (kind === 'foreign') child += `${foreign('random')}resource "random_id" "r" { byte_length = 4 }\n`;
-  if (kind === 'aliased') root += `${foreign('dice')}resource "random_id" "r" {\n  provider = dice\n  byte_length = 4\n}\n`;
+  if (kind === 'aliased')
+    root += `${foreign('dice')}resource "random_id" "r" {\n  provider = dice\n  byte_length = 4\n}\n`;
   if (kind === 'root' || kind === 'twice') root += 'resource "random_id" "r" { byte_length = 4 }\n';
   if (kind === 'twice') root += 'import {\n  to = random_id.r\n  id = "p-9hUg"\n}\n';
 
@@ -98,7 +112,10 @@ function jobFor({ engine, ways, save, override, module, imports, ephemeral, save
       .map(([name, value]) => `${name} = ${name === 'text' ? `<<EOT\n${value}EOT` : JSON.stringify(value)}\n`)
       .join('');
   const env = Object.fromEntries(
-    Object.entries(given.env).map(([name, value]) => [`TF_VAR_${name}`, typeof value === 'string' ? value : JSON.stringify(value)]),
+    Object.entries(given.env).map(([name, value]) => [
+      `TF_VAR_${name}`,
+      typeof value === 'string' ? value : JSON.stringify(value),
+    ]),
   );
   const forBare = saves[save === 'utf16' ? 'plain' : save];
   const overriding = `output "${override === 'root' ? 'loose' : 'o'}" { value = "overridden" }\n`;
@@ -140,7 +157,10 @@ function jobFor({ engine, ways, save, override, module, imports, ephemeral, save
 }
 
 const cases = fc.sample(choices, { seed, numRuns, unbiased: true });
-const title = ({ ways, ...rest }) => Object.entries(rest).map(([name, value]) => `${name}=${value}`).join(' ');
+const title = ({ ways, ...rest }) =>
+  Object.entries(rest)
+    .map(([name, value]) => `${name}=${value}`)
+    .join(' ');
 
 test.each(cases.map((choice, n) => [n, title(choice), choice]))('%i: %s', async (_, __, choice) => {
   const job = jobFor(choice);

@@ -52,7 +52,13 @@ function reader(name: string, get: Keys = {}, file = 'metadata') {
     inputs: [{ name: 'terraform' }],
     run: { path: 'sh', args: ['-c', `echo file: $(cat terraform/${file})`] },
   };
-  return { name, plan: [{ get: 'terraform', ...get }, { task: 'show', config }] };
+  return {
+    name,
+    plan: [
+      { get: 'terraform', ...get },
+      { task: 'show', config },
+    ],
+  };
 }
 
 /** A job that plans, and one that applies that plan when it is started. */
@@ -131,7 +137,11 @@ export const scenarios: Record<string, Scenario> = {
   async 'plan then apply, warm cache'({ ci, git, bucket }) {
     const deploy = withRepo('deploy', put({ plan_only: true }), put());
     await ci.set(pipeline(bucket, [deploy, reader('passed', { passed: ['deploy'] }), reader('latest')]));
-    for (const [before, after] of [[undefined, 'v1'], ['v1', 'v1'], ['v1', 'v2']]) {
+    for (const [before, after] of [
+      [undefined, 'v1'],
+      ['v1', 'v1'],
+      ['v1', 'v2'],
+    ]) {
       git.commit(release(after!));
       const { log } = await succeeds(ci.run('deploy'));
       expect(log.includes('no_get'), 'the log names the remedies').toBe(before !== after);

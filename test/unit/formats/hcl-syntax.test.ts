@@ -10,7 +10,8 @@ function printed(e: Expression): string {
   if (e.kind === 'name') return e.name;
   if (e.kind === 'index') return `${printed(e.of)}[${printed(e.key)}]`;
   if (e.kind === 'tuple') return `[${e.items.map(printed).join(' ')}]`;
-  if (e.kind === 'object') return `{${e.members.map(({ key, value }) => `${printed(key)}=${printed(value)}`).join(' ')}}`;
+  if (e.kind === 'object')
+    return `{${e.members.map(({ key, value }) => `${printed(key)}=${printed(value)}`).join(' ')}}`;
   if (e.kind === 'call') return `${e.name}(${e.args.map(printed).join(' ')})`;
   const results = [e.key, e.value, e.condition].filter(Boolean).map(printed);
   return `for(${[e.keyName, e.valueName].filter(Boolean)} ${printed(e.collection)}: ${results.join(' ')})`;

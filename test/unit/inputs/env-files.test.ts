@@ -41,14 +41,26 @@ it.each([
 function settled(files, params, config = {}, env = {}) {
   const root = scratchDir('inputs', files);
   const source = { backend_type: 's3', backend_config: { bucket: 'b', key: 'k', ...config }, env_name: 'e', env };
-  return { root, ...withEnvFiles(putSettings({ source, params: { terraform_source: 'src', ...params } }), root).source };
+  return {
+    root,
+    ...withEnvFiles(putSettings({ source, params: { terraform_source: 'src', ...params } }), root).source,
+  };
 }
 
 it('finds token and configuration files beside the configuration, else from the step, and changes no other value', () => {
   const files = { 'id/token': '', 'src/ca.pem': '', 'ca.pem': '', 'kube/b': '' };
-  const left = { TF_VAR_token_file: 'id/token', OUT_DIR: 'id', GOOGLE_CREDENTIALS: '{}', ARM_OIDC_TOKEN_FILE_PATH: 'absent' };
+  const left = {
+    TF_VAR_token_file: 'id/token',
+    OUT_DIR: 'id',
+    GOOGLE_CREDENTIALS: '{}',
+    ARM_OIDC_TOKEN_FILE_PATH: 'absent',
+  };
   const env = { ...left, AWS_WEB_IDENTITY_TOKEN_FILE: 'id/token', AWS_CA_BUNDLE: 'ca.pem', KUBECONFIG: '/a:kube/b' };
-  const { root, ...source } = settled(files, { env }, { assume_role_with_web_identity: { web_identity_token_file: 'id/token' } });
+  const { root, ...source } = settled(
+    files,
+    { env },
+    { assume_role_with_web_identity: { web_identity_token_file: 'id/token' } },
+  );
   expect(source.env).toEqual({
     ...left,
     AWS_WEB_IDENTITY_TOKEN_FILE: `${root}/id/token`,
@@ -56,7 +68,9 @@ it('finds token and configuration files beside the configuration, else from the 
     KUBECONFIG: `/a:${root}/kube/b`,
   });
   expect(source.backend.config.assume_role_with_web_identity.web_identity_token_file).toBe(`${root}/id/token`);
-  expect(log()).toMatch(/inputs for backend_config's web_identity_token_file, AWS_WEB_IDENTITY_TOKEN_FILE\. check and get/);
+  expect(log()).toMatch(
+    /inputs for backend_config's web_identity_token_file, AWS_WEB_IDENTITY_TOKEN_FILE\. check and get/,
+  );
 });
 
 it('warns only if the backend has no credentials of its own', () => {

@@ -42,9 +42,12 @@ it.each([{ 'a.tofu': 'terraform {\n  encryption {\n  }\n}' }, { 'a.tf.json': '{"
   (files) => expect(declared(files).encrypted).toBe(true),
 );
 
-it.each(['module.a["x.]"].b.c[each.value["k"]]', 'module.a.b.c', '${module.a[0].b.c}'])('finds the block of %s', (to) => {
-  expect(blockAddress(to)).toBe('module.a.b.c');
-});
+it.each(['module.a["x.]"].b.c[each.value["k"]]', 'module.a.b.c', '${module.a[0].b.c}'])(
+  'finds the block of %s',
+  (to) => {
+    expect(blockAddress(to)).toBe('module.a.b.c');
+  },
+);
 
 it('finds the commit of a branch, a packed branch, a detached head and a worktree, but none above the inputs', () => {
   const root = scratchDir('inputs', { 'repo/infra/main.tf': '' });
