@@ -1,6 +1,9 @@
 /** A failure that the user can act on. Its message names the key, the cause and the remedy. */
 export class Failure extends Error {}
 
+/** A failure that trying again will not mend. */
+export class Permanent extends Failure {}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -1,4 +1,4 @@
-import { Failure } from './failure.ts';
+import { type Failure, Permanent } from './failure.ts';
 
 const MB = 1024 * 1024;
 
@@ -15,5 +15,5 @@ export const limits = {
 } as const;
 
 export function tooLarge(what: string, limit: number, remedy: string): Failure {
-  return new Failure(`${what} is larger than the limit of ${limit / MB} MB. ${remedy}`);
+  return new Permanent(`${what} is larger than the limit of ${limit / MB} MB. ${remedy}`);
 }

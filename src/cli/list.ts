@@ -121,7 +121,11 @@ async function describe(environment: Environment): Promise<Row | undefined> {
     last_apply: outside && !isRunning ? { ...NO_AUDIT, time: written ?? null, outside } : applied,
     pending_plan: pendingPlan ? auditOf(pendingPlan) : oldPlan ? NO_AUDIT : null,
     running: isRunning,
-    idle_seconds: isRunning ? 0 : Number.isNaN(lastUse) ? null : Math.max(0, Math.floor((+now - lastUse) / 1000)),
+    idle_seconds: isRunning
+      ? 0
+      : Number.isNaN(lastUse)
+        ? null
+        : Math.max(0, Math.floor((+(now ?? new Date()) - lastUse) / 1000)),
   };
 }
 

@@ -49,7 +49,7 @@ export interface Expectation {
   /** What the last put's engine said of its version, which spares this one a start. */
   known?: KnownEngine;
   /** For `plan_run`: the label of the engine that made the plan, and whether `engine_version` had chosen it. */
-  planned?: string | { label: string; mayDownload: boolean };
+  planned?: { label: string; mayDownload: boolean };
 }
 
 const EXECUTABLES = { terraform: 'terraform', opentofu: 'tofu' };
@@ -84,8 +84,8 @@ export function accessTo(source: Source, where?: Whereabouts): Access {
 /** The engine of a put. Refuses one that is too old. */
 export async function findEngine(source: Source, where: Whereabouts, { known, planned }: Expectation): Promise<Engine> {
   const search = new Search(source, where, known);
-  const plan = typeof planned === 'string' ? { label: planned, mayDownload: false } : planned;
-  const program = (plan && (await search.planned(plan.label, plan.mayDownload))) ?? (await search.configured(warn));
+  const program =
+    (planned && (await search.planned(planned.label, planned.mayDownload))) ?? (await search.configured(warn));
   const release = await search.ask(program);
   if (release instanceof Failure) throw release;
   if (!atLeast(release, 0, 12, 0)) {

@@ -22,7 +22,15 @@ interface Resource {
   mode: string;
   type: string;
   name: string;
-  instances?: { index_key?: string | number; deposed?: string; status?: string; attributes?: unknown }[];
+  instances?: Instance[];
+}
+
+export interface Instance {
+  index_key?: string | number;
+  deposed?: string;
+  status?: string;
+  attributes?: unknown;
+  sensitive_attributes?: unknown;
 }
 
 /** Serial and lineage, if they are within this start of a state. OpenTofu does not encrypt them. */
@@ -53,11 +61,17 @@ export function resourcesOf({ content }: StateContent): Resource[] {
 
 /** The address of each managed instance. */
 export function addressesOf(state: StateContent): string[] {
+  return instancesOf(state).map(([address]) => address);
+}
+
+/** Each managed instance, after its address. One that awaits its deletion has the address of its successor. */
+export function instancesOf(state: StateContent): [string, Instance][] {
   return resourcesOf(state)
     .filter(({ mode }) => mode === 'managed')
     .flatMap(({ module, type, name, instances = [] }) =>
-      instances.map(({ index_key: key }) => {
-        return `${module ? `${module}.` : ''}${type}.${name}${key === undefined ? '' : `[${JSON.stringify(key)}]`}`;
+      instances.map((instance): [string, Instance] => {
+        const key = instance.index_key === undefined ? '' : `[${JSON.stringify(instance.index_key)}]`;
+        return [`${module ? `${module}.` : ''}${type}.${name}${key}`, instance];
       }),
     );
 }

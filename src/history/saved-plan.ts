@@ -8,7 +8,8 @@ export interface PlanRequest {
   destroy: boolean;
   /** From `plan_version_file`. */
   version: Version | undefined;
-  stateDigest: string | undefined;
+  /** Whether a stored digest is that of the current state. */
+  isState(digest: string | undefined): boolean;
 }
 
 export const PLAN_AGAIN = 'Plan again with plan_only: true, and review the new plan.';
@@ -46,8 +47,7 @@ export function choosePlan(index: Index, request: PlanRequest): ChosenPlan {
     const stale = next?.kind !== 'plan' && next?.changed ? ', which changed the state: the plan is stale' : '';
     throw new Failure(`${name} was superseded by ${by}${stale}. ${PLAN_AGAIN}`);
   }
-  const unchanged =
-    index.state?.digest === request.stateDigest && (index.state?.by ?? later.at(-1)?.id) === appliedBy.id;
+  const unchanged = request.isState(index.state?.digest) && (index.state?.by ?? later.at(-1)?.id) === appliedBy.id;
   if (unchanged) return { plan, appliedBy };
   throw new Failure(
     `${name} was already applied as ${appliedBy.revision}, and the state has changed since. ${PLAN_AGAIN}`,

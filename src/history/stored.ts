@@ -1,13 +1,13 @@
 import { gunzipSync } from 'node:zlib';
 import type { ZodMiniType } from 'zod/mini';
-import { Failure } from '../failure.ts';
+import { Permanent } from '../failure.ts';
 import { limits } from '../limits.ts';
 
 /** The version of the stored format: see docs/history.md. */
 export const FORMAT = 2;
 
 /** A file of the history cannot be used as it is, so reading it again will not help. */
-export class Unreadable extends Failure {}
+export class Unreadable extends Permanent {}
 
 export function damaged(location: string, cause: string, remedy: string): Unreadable {
   return new Unreadable(`${location} is damaged: ${cause}. ${remedy}`);

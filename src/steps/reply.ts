@@ -4,6 +4,7 @@ import type { Outputs } from '../formats/outputs.ts';
 import type { Entry } from '../history/history-index.ts';
 import { buildUrl } from '../history/versions.ts';
 import { MASK, type Secrets } from '../log/secrets.ts';
+import type { Audit } from '../review/summary.ts';
 
 export const PENDING = 'This plan has not been applied: the outputs are those before the apply.';
 
@@ -15,15 +16,6 @@ export interface Shown {
   headline: string;
   note?: string;
   audit?: Audit;
-}
-
-/** Who made a revision, and from what. */
-export interface Audit {
-  startedBy?: string;
-  buildUrl?: string;
-  commit?: string;
-  /** The revision of the saved plan that an apply ran. */
-  plan?: string;
 }
 
 export function auditOf(entry: Partial<Entry>): Audit {

@@ -1,4 +1,4 @@
-import { Failure } from '../failure.ts';
+import { Permanent } from '../failure.ts';
 
 export interface StoredObject {
   body: Buffer;
@@ -45,7 +45,7 @@ export interface ObjectStore {
 }
 
 /** The store refused a request for lack of a permission. */
-export class AccessDenied extends Failure {}
+export class AccessDenied extends Permanent {}
 
 /** Follows a store's clock through the `Date` header of its answers, whatever this machine's clock says. */
 export class StoreClock {

@@ -11,6 +11,7 @@ import { contentDigest, isEncrypted, parseState } from '../../formats/state.ts';
 import { restoreOnExit } from '../../inputs/place.ts';
 import { say } from '../../log/log.ts';
 import type { Environment } from '../../stores/backend.ts';
+import { draftOf } from './cut-off.ts';
 import { makePlan, type ReviewedPlan } from './plan.ts';
 import type { Configuration } from './prepare.ts';
 import { recordApply } from './record.ts';
@@ -19,7 +20,7 @@ import type { Run } from './run.ts';
 /** Applies the plan file and records the outcome: the one path of every apply and destroy. */
 export async function applyPlan(run: Run, configuration: Configuration, plan: ReviewedPlan): Promise<Reply | 'stale'> {
   const { settings, inputs, workspace, terraform } = configuration;
-  await run.startApplying();
+  await run.startApplying(draftOf(run, configuration, plan));
   const erroredState = join(inputs.dir, 'errored.tfstate');
   restoreOnExit(erroredState);
   rmSync(erroredState, { force: true });

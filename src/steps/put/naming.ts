@@ -1,7 +1,7 @@
 import type { Naming } from '../../config/settings.ts';
 import { Failure } from '../../failure.ts';
 import { findInput } from '../../inputs/inputs.ts';
-import { readName } from '../../inputs/name-file.ts';
+import { readName } from '../../inputs/inputs.ts';
 import type { Backend, Environment } from '../../stores/backend.ts';
 
 const DRAWS = 10;

@@ -15,7 +15,7 @@ import { sensitiveAtSource, sensitiveInState, sensitiveValues, withoutShortSecre
 import { review, type SummaryContext } from '../../review/summarise.ts';
 import type { Audit, Summary } from '../../review/summary.ts';
 import { toTerminal } from '../../review/terminal.ts';
-import type { State } from '../../stores/backend.ts';
+import { hasDigest, type State } from '../../stores/backend.ts';
 import { guardsOf, passGuards, Refusal, type Review } from './guards.ts';
 import type { Configuration } from './prepare.ts';
 import type { Run } from './run.ts';
@@ -39,7 +39,7 @@ export interface ReviewedPlan extends StoredReview {
   state: State | undefined;
   destroy: boolean;
   /** For a plan from an earlier step. The old resource's plans have no ID. */
-  saved?: { id?: string };
+  saved?: { revision?: string };
 }
 
 const mask = (text: string): string => secrets.mask(text);
@@ -67,11 +67,11 @@ export async function makePlan(
 export async function reviewSaved(
   run: Run,
   configuration: Configuration,
-  { id, review: stored }: { id?: string; review?: StoredReview },
+  { revision, review: stored }: { revision?: string; review?: StoredReview },
   state: State | undefined,
   destroy: boolean,
 ): Promise<ReviewedPlan> {
-  const facts = { engine: configuration.engine.release.label, state, destroy, saved: { id } };
+  const facts = { engine: configuration.engine.release.label, state, destroy, saved: { revision } };
   if (!stored) {
     const text = await configuration.terraform.showText();
     return { ...(await reviewPlanFile(run, configuration, { state, destroy, text, warnings: [] })), ...facts };
@@ -169,11 +169,11 @@ async function explainPlan(
     const { summary } = review(plan, context);
     const isNoOp = operation.kind === 'apply' && !summary.changed && summary.drift.length === 0;
     const isPreview = operation.kind === 'plan' && operation.speculative;
-    if (isPreview || (isNoOp && sameApply(run.index, state?.digest))) return { summary };
+    if (isPreview || (isNoOp && sameApply(run.index, (digest) => hasDigest(state, digest)))) return { summary };
   }
 
   const [lastSnapshot, sources] = await Promise.all([
-    Promise.resolve(undefined),
+    run.lastSnapshot(),
     readSources(inputs.dir, engine.release.name).catch((error: unknown) => {
       context.warnings = [
         ...warnings,
@@ -193,9 +193,14 @@ function protectWarnings({ settings }: Configuration, plan: Plan | undefined): s
   );
 }
 
-function guard({ environment }: Run, { settings }: Configuration, plan: Plan | undefined, reviewed: Review): void {
+function guard(
+  { environment }: Run,
+  { settings, guards }: Configuration,
+  plan: Plan | undefined,
+  reviewed: Review,
+): void {
   try {
-    passGuards(guardsOf(settings), plan, reviewed);
+    passGuards([...guards, ...guardsOf(settings)], plan, reviewed);
   } catch (error) {
     if (error instanceof Refusal) logSummary(environment.name, reviewed.summary, 'plan');
     throw error;

@@ -6,14 +6,15 @@ import type { Operation, PutSettings } from '../../config/settings.ts';
 import { accessTo, findEngine } from '../../engine/engine.ts';
 import { Failure } from '../../failure.ts';
 import type { JsonObject } from '../../formats/json.ts';
+import { withEnvFiles } from '../../inputs/env-files.ts';
 import { readInputs } from '../../inputs/inputs.ts';
 import { say, warn } from '../../log/log.ts';
 import type { State, Workspace } from '../../stores/backend.ts';
 import { openBackend } from '../open-backend.ts';
 import { applyPlan } from './apply.ts';
-import { Refusal } from './guards.ts';
+import { recordCutOff } from './cut-off.ts';
 import { chooseEnvironment } from './naming.ts';
-import { ABSENT, logSummary, makePlan, reviewSaved } from './plan.ts';
+import { ABSENT, makePlan, reviewSaved } from './plan.ts';
 import { Configuration, requireSealedHistory } from './prepare.ts';
 import { recordAbsent, recordFailedPreview, recordPlan, repeatApply } from './record.ts';
 import { Run } from './run.ts';
@@ -26,21 +27,26 @@ const savedPlans = (): Promise<typeof import('./saved-plan.ts')> => import('./sa
 
 /** Reads the inputs, finds the engine, marks the run, and then plans, applies, or applies the saved plan. */
 export async function put(request: JsonObject, root: string): Promise<Reply> {
-  const settings = putSettings(request);
+  const settings = withEnvFiles(putSettings(request), root);
   const { operation } = settings;
   const where = { root, dir: resolve(root, settings.terraformSource), enginePath: settings.enginePath };
   const access = accessTo(settings.source, where);
   const environment = await chooseEnvironment(await openBackend(access), settings.naming, root);
-  const run = new Run(environment, settings.source.credentials);
+  const run = new Run(environment, settings);
 
   try {
     const inputs = readInputs(settings, root);
+    run.commit = inputs.commit;
     const index = await environment.history.index();
     const planned =
       operation.kind === 'applySaved'
         ? await (await savedPlans()).plannedEngine(environment, index, inputs.planVersion)
         : undefined;
-    const engine = await findEngine(access, where, { known: index.engine, planned });
+    const engine = await findEngine(
+      access,
+      { ...where, overrides: inputs.overrides },
+      { known: index.engine, planned },
+    );
     await requireSealedHistory(access, settings, inputs);
     const workspace = await environment.workspace(engine, settings.lockTimeoutMs);
     const configuration = await Configuration.prepare({ settings, inputs, engine, environment, workspace });
@@ -49,6 +55,7 @@ export async function put(request: JsonObject, root: string): Promise<Reply> {
     if (settings.forceUnlock) await forceUnlock(workspace, settings.forceUnlock);
     const isPreview = operation.kind === 'plan' && operation.speculative;
     const state = isPreview ? await environment.state.read() : await takeTurn(run, configuration, settings);
+    if (!isPreview) await recordCutOff(run, state);
 
     if (operation.kind === 'plan') return await savePlan(run, configuration, operation, state);
     if (operation.kind === 'applySaved') return await applySaved(run, configuration, operation.destroy, state);
@@ -56,7 +63,7 @@ export async function put(request: JsonObject, root: string): Promise<Reply> {
   } catch (error) {
     if (operation.kind === 'plan' && operation.reportsErrors && error instanceof Failure && !aborted.aborted) {
       say(`Error: ${error.message}`, 'red');
-      return recordFailedPreview(run, error, error instanceof Refusal ? error.plan : undefined);
+      return recordFailedPreview(run, error);
     }
     await run.fail();
     throw error;
@@ -97,14 +104,13 @@ async function savePlan(
   const absent = destroy && !found;
   let state = await configuration.init(run, found, speculative || absent);
   if (!absent) await configuration.importMissing(run, state);
-  const pack = await (await savedPlans()).watchPlanning(configuration, speculative);
+  const pack = (await savedPlans()).watchPlanning(configuration, speculative);
 
   for (let attempt = 0; attempt <= REPLANS; attempt++) {
     const plan = await makePlan(run, configuration, state, { destroy }, absent ? [ABSENT] : []);
     // The record must name the state that the plan was made from, and another run may have written it meanwhile.
     if (speculative || (await environment.state.head())?.tag === state?.tag) {
-      logSummary(environment.name, plan.summary, 'plan');
-      const packed = await pack(state);
+      const packed = pack(state);
       stopIfAborted();
       return recordPlan(run, plan, packed, { speculative, plansOnly: configuration.settings.plansOnly });
     }
@@ -123,7 +129,7 @@ async function applySaved(
   const { loadPlan, restorePlan, stale } = await savedPlans();
   const saved = await loadPlan(run, configuration, destroy, found);
   if ('appliedBy' in saved) return repeatApply(run, saved.appliedBy);
-  if (destroy && !found) return recordAbsent(run, configuration, saved.id);
+  if (destroy && !found) return recordAbsent(run, configuration, saved.revision);
 
   const state = await restorePlan(run, configuration, saved, found);
   say(`Applying: ${saved.name}.`, 'bold');

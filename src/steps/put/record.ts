@@ -1,28 +1,31 @@
 import { gzipSync } from 'node:zlib';
+import pRetry from 'p-retry';
+import { aborted } from '../../concourse/abort.ts';
 import { currentBuild } from '../../concourse/build.ts';
 import type { Reply } from '../../concourse/version.ts';
-import { Failure, messageOf } from '../../failure.ts';
+import { Failure, messageOf, Permanent } from '../../failure.ts';
 import { sha256 } from '../../formats/digest.ts';
 import { toJson } from '../../formats/json.ts';
 import { type Outputs, sensitiveLeaves } from '../../formats/outputs.ts';
-import { addressesOf } from '../../formats/state.ts';
-import { sameApply } from '../../history/append.ts';
-import { archiveFile, planJsonFile, recordFile } from '../../history/files.ts';
+import { addressesOf, type StateHeader } from '../../formats/state.ts';
+import type { NewEntry } from '../../history/append.ts';
 import type { Entry } from '../../history/history-index.ts';
-import { hasEarlierVersion } from '../../history/links.ts';
-import { printRecord, type RunRecord } from '../../history/record.ts';
-import { versionOf } from '../../history/versions.ts';
+import { archiveFile, planJsonFile, printRecord, type RunRecord } from '../../history/record.ts';
+import { hasEarlierVersion, versionOf } from '../../history/versions.ts';
 import { say, secrets, warn } from '../../log/log.ts';
-import { afterApply } from '../../review/after-apply.ts';
 import { headline } from '../../review/headline.ts';
 import { toMarkdown } from '../../review/markdown.ts';
+import { afterApply, failedSummary } from '../../review/summarise.ts';
 import { emptySummary } from '../../review/summary.ts';
 import type { State } from '../../stores/backend.ts';
-import { leakingOutputs, PENDING, reply } from '../reply.ts';
-import type { Review } from './guards.ts';
+import { auditOf, leakingOutputs, PENDING, reply, type Shown } from '../reply.ts';
+import { Refusal, type Review } from './guards.ts';
 import { ABSENT, logSummary, type ReviewedPlan } from './plan.ts';
 import type { Configuration } from './prepare.ts';
-import { newEntry, type Run, stateLeft } from './run.ts';
+import { type Run, stateLeft } from './run.ts';
+
+/** How long an outage may last before the record of an apply is left to the next put. */
+const PATIENCE_MS = 10 * 60_000;
 
 const CACHE_REMEDIES = `This build made an earlier version, and this apply changed the outputs since. A later job's get with passed: may
 be handed that version, and Concourse may serve it from its cache, with the old outputs. Unless you have, do one of these:
@@ -37,7 +40,9 @@ export interface PackedPlan {
   archive: Buffer | undefined;
 }
 
-type Described = Review & Pick<ReviewedPlan, 'engine' | 'snapshot'>;
+export type Described = Review & Pick<ReviewedPlan, 'engine' | 'snapshot'>;
+
+const mask = (text: string): string => secrets.mask(text);
 
 export async function recordPlan(
   run: Run,
@@ -45,18 +50,24 @@ export async function recordPlan(
   { checksum, basis, archive }: PackedPlan,
   { speculative, plansOnly }: { speculative: boolean; plansOnly: boolean },
 ): Promise<Reply> {
-  const entry = newEntry({
+  const { summary, state } = plan;
+  const entry = run.newEntry({
     kind: 'plan',
-    changed: plan.summary.changed,
-    headline: headline(plan.summary),
+    changed: summary.changed,
+    headline: headline(summary),
+    serial: state?.serial,
+    lineage: state?.lineage,
     checksum,
     speculative: speculative || undefined,
     destroy: plan.destroy || undefined,
-    apart: plansOnly || undefined,
+    plansOnly: plansOnly || undefined,
+    status: summary.status,
   });
-  const record = { ...makeRecord(run, 'plan', plan, plan.state?.outputs ?? {}), basis };
+  if (!summary.status) logSummary(run.environment.name, summary, 'plan', auditOf(entry));
+  // Only the put that applies a plan needs its basis and its snapshot.
+  const record = { ...makeRecord(run, entry, plan, state?.outputs ?? {}), basis };
   const files = {
-    [recordFile(entry.id)]: printRecord(record),
+    ...printRecord(entry.id, speculative ? { ...record, basis: undefined, snapshot: undefined } : record),
     [planJsonFile(entry.id)]: gzipSync(plan.planJson ?? ''),
     ...(archive && { [archiveFile(entry.id)]: archive }),
   };
@@ -64,14 +75,14 @@ export async function recordPlan(
 }
 
 /** `on_error: report`. A plan that a guard has refused comes with its review; one that failed has none. */
-export async function recordFailedPreview(run: Run, failure: Failure, refused: Review | undefined): Promise<Reply> {
-  const reason = secrets.mask(failure.message);
-  const review = refused ?? { summary: emptySummary(false, []), planText: `${reason}\n` };
-  const summary = { ...review.summary, warnings: [reason, ...review.summary.warnings] };
-  const plan = { ...review, summary, planJson: undefined, engine: 'unknown', destroy: false };
-  const packed = { checksum: sha256(reason), basis: undefined, archive: undefined };
+export async function recordFailedPreview(run: Run, failure: Failure): Promise<Reply> {
+  const refused = failure instanceof Refusal ? failure.plan : undefined;
+  const summary = failedSummary(failure, mask, refused?.summary);
+  const planText = refused?.planText ?? `${mask(failure.message)}\n`;
   const state = await run.environment.state.read();
-  return recordPlan(run, { ...plan, state }, packed, { speculative: true, plansOnly: false });
+  const plan = { summary, planText, state, planJson: undefined, engine: 'unknown', destroy: false };
+  const packed = { checksum: sha256(planText), basis: undefined, archive: undefined };
+  return recordPlan(run, plan, packed, { speculative: true, plansOnly: false });
 }
 
 /** After a good apply: reads the state once, so that outputs, serial and lineage belong together, and records it. */
@@ -81,43 +92,46 @@ export async function recordApply(
   plan: ReviewedPlan,
   warnings: string[],
 ): Promise<Reply> {
-  // Should recording fail, the state is good all the same, and check is to list it.
-  run.disownChanges();
+  run.applied();
   try {
-    const [state] = await Promise.all([run.environment.state.read(), removeOldPlan(run, configuration)]);
+    const [state] = await Promise.all([
+      patiently(() => run.environment.state.read()),
+      removeOldPlan(run, configuration),
+    ]);
     const outputs = state?.outputs ?? {};
     secrets.add(sensitiveLeaves(outputs));
-    const summary = afterApply(plan.summary, { outputs, warnings, mask: (text) => secrets.mask(text) });
-    const done = { ...plan, summary };
-
-    // A destroy with targets leaves an environment, and so is an apply.
-    if (!plan.destroy || (state && addressesOf(state).length > 0)) return await recordChange(run, done, state);
-    const removed = await configuration.workspace
-      .remove()
-      .catch(cleanUpFailed('The empty workspace could not be deleted.'));
-    return await recordAs(run, 'destroy', done, removed ? undefined : state, plan.saved?.id);
+    const done = { ...plan, summary: afterApply(plan.summary, { outputs, warnings, mask }) };
+    const isEmpty = !state || addressesOf(state).length === 0;
+    if (leavesNothing(plan) || (plan.destroy && isEmpty)) return await recordDestroy(run, configuration, done, state);
+    return await recordChange(run, done, state);
   } catch (error) {
     throw new Failure(
       `The apply succeeded and the state is saved, but the version could not be recorded. ${messageOf(error)}\n` +
-        'Run the job again; check will list the state in any case.',
+        'Run the job again: the next put finishes the record.',
     );
   }
 }
 
+/** A destroy with targets leaves an environment, and so is an apply. */
+export function leavesNothing({ destroy, state, summary: { counts, drift } }: ReviewedPlan): boolean {
+  const gone = drift.filter(({ action }) => action === 'delete').length;
+  return destroy && counts.destroy + counts.forget + gone >= (state ? addressesOf(state).length : 0);
+}
+
 /** A destroy of an environment that does not exist. */
-export async function recordAbsent(run: Run, configuration: Configuration, planId?: string): Promise<Reply> {
+export async function recordAbsent(run: Run, configuration: Configuration, plan?: string): Promise<Reply> {
   await removeOldPlan(run, configuration);
   const engine = configuration.engine.release.label;
   const done = { engine, summary: emptySummary(false, [ABSENT]), planText: `${ABSENT}\n` };
-  return recordAs(run, 'destroy', done, undefined, planId);
+  return recordAs(run, { kind: 'destroy', plan }, done, undefined);
 }
 
 /** `plan_run` of a plan that has been applied. */
 export async function repeatApply(run: Run, apply: Entry): Promise<Reply> {
   say(`This plan was already applied as ${apply.revision}, and the state has not changed since.`);
-  const record = await run.environment.history.record(apply.id);
-  await run.end((index) => index);
-  return replyFor(run, apply, record);
+  const record = await run.environment.history.storedRecord(apply.id);
+  await run.end();
+  return replyFor(run, apply, { ...record, outputs: record.outputs() });
 }
 
 async function recordChange(run: Run, plan: ReviewedPlan, state: State | undefined): Promise<Reply> {
@@ -127,56 +141,89 @@ async function recordChange(run: Run, plan: ReviewedPlan, state: State | undefin
   const isNoOp =
     !summary.changed && sameOutputs && (summary.drift.length === 0 || state?.digest === plan.state?.digest);
 
-  if (state && isNoOp && !plan.saved && sameApply(run.index, plan.state?.digest)) {
-    const existing = await run.recordNoOp(plan.state?.digest, stateLeft(state));
-    if (existing) {
-      logSummary(run.environment.name, summary, 'apply');
-      return replyFor(run, existing, makeRecord(run, 'apply', plan, outputs), headline(summary));
-    }
+  const existing = state && isNoOp && !plan.saved && (await patiently(() => run.recordNoOp(plan.state, state)));
+  if (existing) {
+    logSummary(run.environment.name, summary, 'apply');
+    const masked = leakingOutputs(outputs, run.secretsForMetadata);
+    return replyFor(run, existing, { engine: plan.engine, outputs, masked }, headline(summary));
   }
 
   if (!sameOutputs && hasEarlierVersion(run.index, currentBuild()?.key)) say(CACHE_REMEDIES, 'yellow');
-  return recordAs(run, 'apply', plan, state, plan.saved?.id);
+  return recordAs(run, { kind: 'apply', plan: plan.saved?.revision, ...placeAmongStates(state) }, plan, state);
+}
+
+async function recordDestroy(
+  run: Run,
+  { workspace }: Configuration,
+  plan: ReviewedPlan,
+  found: State | undefined,
+): Promise<Reply> {
+  // Another put may have begun to make the environment anew. Its state is neither this run's to record nor to delete.
+  const emptied =
+    found?.lineage === plan.state?.lineage && found && addressesOf(found).length === 0 ? found : undefined;
+  const removed =
+    emptied && (await workspace.remove().catch(cleanUpFailed('The empty workspace could not be deleted.')));
+  const facts = { kind: 'destroy', plan: plan.saved?.revision, ...placeAmongStates(emptied ?? plan.state) } as const;
+  return recordAs(run, { ...facts, resources: undefined }, plan, removed ? undefined : emptied);
+}
+
+export function placeAmongStates(state: State | undefined): Partial<StateHeader> & { resources?: number } {
+  return state ? { serial: state.serial, lineage: state.lineage, resources: addressesOf(state).length } : {};
 }
 
 async function recordAs(
   run: Run,
-  kind: 'apply' | 'destroy',
+  facts: Omit<NewEntry, 'id' | 'at' | 'changed' | 'headline'> & { kind: 'apply' | 'destroy' },
   done: Described,
   state: State | undefined,
-  plan: string | undefined,
 ): Promise<Reply> {
-  const { serial, lineage, outputs = {} }: Partial<State> = kind === 'apply' && state ? state : {};
-  const entry = newEntry({ kind, changed: done.summary.changed, headline: headline(done.summary), serial, lineage });
-  const record = makeRecord(run, kind, done, outputs);
-  const files = { [recordFile(entry.id)]: printRecord(record) };
-  const recorded = await run.record({ entry, state: state ? stateLeft(state) : 'gone', plan }, files);
-  logSummary(run.environment.name, done.summary, kind);
+  const entry = run.newEntry({ ...facts, changed: done.summary.changed, headline: headline(done.summary) });
+  const record = makeRecord(run, entry, done, state?.outputs ?? {});
+  const files = printRecord(entry.id, record);
+  const recorded = await patiently(() => run.record({ entry, state: state ? stateLeft(state) : 'gone' }, files));
+  logSummary(run.environment.name, done.summary, facts.kind, auditOf(entry));
   return replyFor(run, recorded, record);
 }
 
-function makeRecord(
+export function makeRecord(
   { environment, secretsForMetadata }: Run,
-  kind: 'plan' | 'apply' | 'destroy',
-  { engine, summary, planText }: Described,
+  entry: NewEntry,
+  { engine, summary, planText, snapshot }: Described,
   outputs: Outputs,
 ): RunRecord {
+  const kind = entry.kind === 'failed' ? 'apply' : entry.kind;
   return {
     engine,
-    build: currentBuild()?.key,
     outputs,
     masked: leakingOutputs(outputs, secretsForMetadata),
     summary: toJson(summary, 2),
-    markdown: toMarkdown(summary, { envName: environment.name, kind }),
+    markdown: toMarkdown(summary, { envName: environment.name, kind, audit: auditOf(entry), planText }),
     planText,
+    snapshot: kind === 'destroy' ? undefined : snapshot,
   };
 }
 
-function replyFor({ environment }: Run, entry: Entry, record: RunRecord, headline = entry.headline): Reply {
-  return reply(versionOf(environment.name, entry), {
-    ...record,
-    headline,
-    note: entry.kind === 'plan' ? PENDING : undefined,
+function replyFor(
+  { environment }: Run,
+  entry: Entry,
+  shown: Pick<Shown, 'engine' | 'outputs' | 'masked'>,
+  headline = entry.headline,
+): Reply {
+  const note = entry.kind === 'plan' ? PENDING : undefined;
+  return reply(versionOf(environment.name, entry), { ...shown, headline, note, audit: auditOf(entry) });
+}
+
+/** Once something is applied, giving up costs a version, so this outlasts an outage. */
+function patiently<T>(attempt: () => Promise<T>): Promise<T> {
+  return pRetry(attempt, {
+    retries: Infinity,
+    maxRetryTime: PATIENCE_MS,
+    maxTimeout: 15_000,
+    shouldRetry({ error }) {
+      if (aborted.aborted || error instanceof Permanent || !(error instanceof Failure)) return false;
+      say(`The version could not be recorded; trying again. ${error.message.split('\n', 1).join()}`, 'yellow');
+      return true;
+    },
   });
 }
 

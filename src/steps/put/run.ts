@@ -44,10 +44,10 @@ export class Run {
 
   constructor(
     readonly environment: Environment,
-    settings: PutSettings | string[],
+    { source, operation }: PutSettings,
   ) {
-    this.secretsForMetadata.add(Array.isArray(settings) ? settings : settings.source.credentials);
-    this.#savesPlan = !Array.isArray(settings) && settings.operation.kind === 'plan' && !settings.operation.speculative;
+    this.secretsForMetadata.add(source.credentials);
+    this.#savesPlan = operation.kind === 'plan' && !operation.speculative;
   }
 
   /** The index as this run last saw it. */
@@ -119,6 +119,11 @@ export class Run {
       draft && { [draftFile(id)]: draft },
     );
     this.#since = index.count;
+  }
+
+  /** What this run does next follows all that is in this index. */
+  startFrom({ count }: Index): void {
+    this.#since = count;
   }
 
   /** If the run fails and the state is no longer this one, the failure is recorded with it, and check hides it. */

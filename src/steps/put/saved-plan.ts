@@ -3,13 +3,14 @@ import { join, resolve } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import type { Version } from '../../concourse/version.ts';
 import { initialisedBackend } from '../../engine/binding.ts';
+import type { Expectation } from '../../engine/engine.ts';
 import { withBackend } from '../../engine/plan-file.ts';
 import { Failure } from '../../failure.ts';
 import { sha256 } from '../../formats/digest.ts';
 import { type Json, type JsonObject, jsonMembers, parseJson } from '../../formats/json.ts';
-import { archiveFile, planJsonFile } from '../../history/files.ts';
+import { archiveFile, planJsonFile } from '../../history/record.ts';
 import type { Entry, Index } from '../../history/history-index.ts';
-import { pendingPlan } from '../../history/links.ts';
+import { pendingPlan } from '../../history/versions.ts';
 import { choosePlan, PLAN_AGAIN, requirePlanVersion } from '../../history/saved-plan.ts';
 import { entryOf } from '../../history/versions.ts';
 import {
@@ -36,7 +37,7 @@ import type { InputVariables } from '../../inputs/variables.ts';
 import { limits } from '../../limits.ts';
 import { warn } from '../../log/log.ts';
 import type { Summary } from '../../review/summary.ts';
-import type { Environment, OldPlan, State } from '../../stores/backend.ts';
+import { type Environment, hasDigest, type OldPlan, type State } from '../../stores/backend.ts';
 import type { StoredReview } from './plan.ts';
 import type { Configuration } from './prepare.ts';
 import type { PackedPlan } from './record.ts';
@@ -50,7 +51,7 @@ export interface SavedPlan {
   planFile: Buffer;
   changes: StoredChange[];
   /** The old resource's plans have none of these. */
-  id?: string;
+  revision?: string;
   configuration?: Fingerprint;
   review?: StoredReview;
   /** Nor do the plans of release 1.0 have these. */
@@ -61,18 +62,22 @@ export interface SavedPlan {
 export function watchPlanning(
   configuration: Configuration,
   speculative: boolean,
-): Promise<(state: State | undefined) => Promise<PackedPlan>> {
-  const { inputs, terraform, binding } = configuration;
+): (state: State | undefined) => PackedPlan {
+  const { settings, inputs, terraform, binding } = configuration;
   const changes = speculative ? undefined : watchFiles(inputs);
-  return Promise.resolve((state) => {
+  return (state) => {
     const original = readFileSync(terraform.planFile);
     const planFile = withBackend(original, { ...binding, config: {} }) ?? original;
-    return Promise.resolve({
+    return {
       checksum: sha256(planFile),
-      basis: { state: state?.digest, configuration: fingerprint(inputs.dir) },
+      basis: {
+        state: state?.digest,
+        configuration: fingerprint(inputs.dir),
+        mayDownload: settings.source.engineVersion !== undefined || undefined,
+      },
       archive: changes && pack(planFile, changes(), inputs, configuration.variables()),
-    });
-  });
+    };
+  };
 }
 
 function pack(planFile: Buffer, made: Change[], inputs: Inputs, variables: InputVariables): Buffer {
@@ -99,15 +104,16 @@ function uncompared({ variables, root }: Inputs, changes: Change[]): Set<string>
   return new Set([...changes.map(({ path }) => path), ...variables.map(({ name }) => resolve(root, name))]);
 }
 
-/** The label of the engine that made the plan which `plan_run` is about to ask for, if that plan is still pending. */
+/** The engine that made the plan which `plan_run` is about to ask for, if that plan is still pending. */
 export async function plannedEngine(
   { history }: Environment,
   index: Index,
   version: Version | undefined,
-): Promise<string | undefined> {
+): Promise<Expectation['planned']> {
   const pending = pendingPlan(index);
   if (!pending || (version && entryOf(index, version) !== pending)) return undefined;
-  return (await history.record(pending.id)).engine;
+  const { engine, basis } = await history.record(pending.id);
+  return { label: engine, mayDownload: basis?.mayDownload ?? false };
 }
 
 /** The plan that `plan_run` is to apply, or the entry that has applied it. */
@@ -132,7 +138,9 @@ export async function loadPlan(
     return fromOld(run, old, destroy);
   }
 
-  const { plan, appliedBy } = choosePlan(run.index, { envName, destroy, version, stateDigest: state?.digest });
+  const index = await history.withVersion(run.index, version, ['applies', 'plans']);
+  const isState = (digest: string | undefined): boolean => hasDigest(state, digest);
+  const { plan, appliedBy, failedSince } = choosePlan(index, { envName, destroy, version, isState });
   if (appliedBy) return { appliedBy };
   const name = `Plan ${plan.revision} of ${envName}`;
   const [record, archive, planJsonGz] = await Promise.all([
@@ -140,7 +148,7 @@ export async function loadPlan(
     history.file(archiveFile(plan.id)),
     history.file(planJsonFile(plan.id)),
   ]);
-  if (record.basis?.state !== state?.digest) throw stale(name);
+  if (!isState(record.basis?.state)) throw stale(name);
   if (record.engine !== engine.release.label) {
     throw new Failure(
       `${name} was made by ${record.engine}, and ${engine.release.label} cannot apply it. ${PLAN_AGAIN}`,
@@ -150,12 +158,25 @@ export async function loadPlan(
   if (sha256(planFile) !== plan.checksum) {
     throw new Failure(`${name} is damaged: its archive holds a plan with another checksum. ${PLAN_AGAIN}`);
   }
+  if (failedSince) {
+    const by = failedSince.buildName ? ` in ${failedSince.buildName}` : '';
+    warn(`A later plan has failed${by}, so this is not the latest configuration's plan. It is the one that was saved.`);
+  }
   const review = {
+    snapshot: record.snapshot,
     summary: parseJson(record.summary) as unknown as Summary,
     planText: record.planText,
     planJson: gunzipSync(planJsonGz, { maxOutputLength: limits.planBytes }).toString() || undefined,
   };
-  return { name, planFile, changes, facts, review, id: plan.id, configuration: record.basis?.configuration };
+  return {
+    name,
+    planFile,
+    changes,
+    facts,
+    review,
+    revision: plan.revision,
+    configuration: record.basis?.configuration,
+  };
 }
 
 /** Initialises the configuration as it was planned, and puts the plan file in place. Gives the state after init. */

@@ -6,7 +6,7 @@ import { Failure } from '../../failure.ts';
 import { privateDir } from '../../on-exit.ts';
 import { backendArgument, backendBlock, type Binding, initialisedBackend, localBinding } from '../../engine/binding.ts';
 import { type Access, engineCommand } from '../../engine/engine.ts';
-import { lockFailure } from '../../engine/lock.ts';
+import { lockFailure } from '../../engine/diagnostics.ts';
 import { capture, type Captured } from '../../engine/process.ts';
 import type { Workspace } from '../backend.ts';
 

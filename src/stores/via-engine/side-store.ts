@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Failure, messageOf } from '../../failure.ts';
+import { Failure, messageOf, Permanent } from '../../failure.ts';
 import type { HistoryStore, IndexChange, StoredIndex } from '../../history/history.ts';
 import { warn } from '../../log/log.ts';
 import {
@@ -140,7 +140,7 @@ export class SideStore implements HistoryStore {
     const { holder, fileBytes } = this.#place.capacity();
     const largest = Math.max(...packed.map(([, text]) => Buffer.byteLength(text, 'base64')));
     if (largest > fileBytes) {
-      throw new Failure(
+      throw new Permanent(
         `The plan, with the files that it made, takes ${megabytes(largest)} packed, and ${holder} holds at most ` +
           `${megabytes(fileBytes)}. Nothing of it was stored. Make large files in a task before the put, ` +
           'apply without a saved plan, or use the s3, gcs or azurerm backend.',

@@ -6,7 +6,7 @@ import { Failure } from '../../../src/failure.ts';
 import { jsonMembers, parseJson, parseWrittenJson, toJson } from '../../../src/formats/json.ts';
 import { parseState, stateHeader } from '../../../src/formats/state.ts';
 import { parseIndex } from '../../../src/history/history-index.ts';
-import { lockFailure } from '../../../src/engine/lock.ts';
+import { lockFailure } from '../../../src/engine/diagnostics.ts';
 import { repoRoot } from '../../support/scratch.ts';
 
 const seeded = { seed: 5, numRuns: 400 };

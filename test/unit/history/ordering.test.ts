@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { append, prune, reuse, sameApply } from '../../../src/history/append.ts';
-import { filesOf, recordFile } from '../../../src/history/files.ts';
+import { filesOf, recordFile } from '../../../src/history/record.ts';
 import { emptyIndex, parseIndex } from '../../../src/history/history-index.ts';
-import { isPurged, linkedApply } from '../../../src/history/links.ts';
+import { isPurged, linkedApply } from '../../../src/history/versions.ts';
 import { listVersions } from '../../../src/history/listing.ts';
 import { entryOf, outsideVersion, versionOf } from '../../../src/history/versions.ts';
 import { History } from '../../support/pipeline/history.ts';

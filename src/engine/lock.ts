@@ -1,1 +1,0 @@
-export { Locked, lockFailure } from './diagnostics.ts';

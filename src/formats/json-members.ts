@@ -1,1 +1,0 @@
-export { jsonMembers } from './json.ts';

@@ -1,1 +1,0 @@
-export { archiveFile, planJsonFile } from './record.ts';

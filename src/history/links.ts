@@ -1,1 +1,0 @@
-export { pendingPlan } from './versions.ts';

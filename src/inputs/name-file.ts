@@ -1,1 +1,0 @@
-export { readName } from './inputs.ts';

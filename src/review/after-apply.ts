@@ -1,1 +1,0 @@
-export { afterApply } from './summarise.ts';

@@ -1,1 +1,0 @@
-export { cliWorkspace } from './backend-cli.ts';
