@@ -54,7 +54,7 @@ class LostRace extends Failure {}
 /** An environment's history, on any store. */
 export class History {
   readonly #store: HistoryStore;
-  readonly #keep: number;
+  readonly #keep: number | undefined;
   readonly #watch = new MarkWatch();
   #lastSeen = emptyIndex;
   #lastUpdate: Promise<unknown> = Promise.resolve();
@@ -62,7 +62,7 @@ export class History {
 
   constructor(store: HistoryStore, keep: number | undefined) {
     this.#store = store;
-    this.#keep = keep ?? store.defaultKeep;
+    this.#keep = keep;
   }
 
   get location(): string {
@@ -207,7 +207,7 @@ export class History {
         return [];
       }
     };
-    const { index, entries, pageFiles } = await prune(changed, this.#keep, read);
+    const { index, entries, pageFiles } = await prune(changed, this.#keep ?? this.#store.defaultKeep, read);
     const isDestroy = changed.purgedBelow !== before.purgedBelow;
     const life = isDestroy ? (await withPages(before, read, backTo(before.purgedBelow ?? 0, SERIES))).entries : [];
     const gone = [...entries, ...life.filter((entry) => isPurged(changed, entry))];

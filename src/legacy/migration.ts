@@ -6,7 +6,7 @@ import { sha256 } from '../formats/digest.ts';
 import { contentDigest, parseState } from '../formats/state.ts';
 import { say } from '../log/log.ts';
 import type { Backend, Environment, State, StateReader, Workspace } from '../stores/backend.ts';
-import type { ObjectStore } from '../stores/object-store.ts';
+import type { S3Store } from '../stores/s3/store.ts';
 import { openStorageBucket } from './storage-bucket.ts';
 import { downloadState, type StorageKeys, storageKeys, storageNames, storageState } from './storage.ts';
 
@@ -48,7 +48,7 @@ interface Migration {
   /** The environment and its workspace in the new backend. */
   environment: Environment;
   workspace: Workspace;
-  bucket: ObjectStore;
+  bucket: S3Store;
   keys: StorageKeys;
 }
 

@@ -2,11 +2,11 @@ import { createHmac } from 'node:crypto';
 import type { ServerSideEncryption } from '@aws-sdk/client-s3';
 import type { AwsCredentialIdentity, HttpRequest, RequestSigner } from '@smithy/types';
 import type { StorageSettings } from '../config/settings.ts';
-import type { ObjectStore } from '../stores/object-store.ts';
+import type { S3Store } from '../stores/s3/store.ts';
 import { openPlainBucket } from '../stores/s3/store.ts';
 
 /** The bucket of `storage` or `migrated_from_storage`. */
-export function openStorageBucket(storage: StorageSettings): ObjectStore {
+export function openStorageBucket(storage: StorageSettings): S3Store {
   const { key, bucket, region, endpoint, accessKeyId, secretAccessKey, kmsKeyId } = storage;
   const credentials = { accessKeyId, secretAccessKey };
   return openPlainBucket({

@@ -6,13 +6,13 @@ import { say, warn } from '../log/log.ts';
 import { localBinding } from '../engine/binding.ts';
 import { saveOrKeep } from '../engine/unsaved-state.ts';
 import type { Workspace } from '../stores/backend.ts';
-import type { ObjectStore } from '../stores/object-store.ts';
+import type { S3Store } from '../stores/s3/store.ts';
 
 const CHECKPOINT_MS = 2000;
 
 /** Terraform works on a local copy of the state, in the default workspace, as under the old resource. */
 export function storageWorkspace(
-  bucket: ObjectStore,
+  bucket: S3Store,
   keys: Record<'state' | 'tainted', string>,
   download: () => Promise<Buffer | undefined>,
 ): Workspace {

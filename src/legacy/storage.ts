@@ -7,7 +7,7 @@ import { limits } from '../limits.ts';
 import type { Backend, StateReader } from '../stores/backend.ts';
 import { objectHistory } from '../stores/object-history.ts';
 import { objectState } from '../stores/object-state.ts';
-import type { ObjectStore } from '../stores/object-store.ts';
+import type { S3Store } from '../stores/s3/store.ts';
 import { openStorageBucket } from './storage-bucket.ts';
 
 /** The old resource's `storage`: a state file per environment, which Terraform sees as a local one. */
@@ -51,7 +51,7 @@ export function storageKeys({ bucketPath }: StorageSettings, envName: string): S
   return { state, tainted: `${state}.tainted`, migrated: `${state}.migrated`, plan: `${base}.plan` };
 }
 
-export async function storageNames(bucket: ObjectStore, storage: StorageSettings): Promise<string[]> {
+export async function storageNames(bucket: S3Store, storage: StorageSettings): Promise<string[]> {
   const { objects } = await bucket.list(folderOf(storage));
   return [...new Set(objects.flatMap(({ key }) => /([^/]+)\.tfstate(?:\.tainted)?$/.exec(key)?.[1] ?? []))];
 }
@@ -71,7 +71,7 @@ function later<T extends Partial<StateHeader>>(clean: T | undefined, tainted: T 
 }
 
 /** The bytes of the state that counts. */
-export async function downloadState(bucket: ObjectStore, keys: StorageKeys): Promise<Buffer | undefined> {
+export async function downloadState(bucket: S3Store, keys: StorageKeys): Promise<Buffer | undefined> {
   const [clean, tainted] = await Promise.all(
     [keys.state, keys.tainted].map(async (key) => {
       const body = (await bucket.get(key, limits.stateBytes))?.body;
@@ -81,7 +81,7 @@ export async function downloadState(bucket: ObjectStore, keys: StorageKeys): Pro
   return later(clean, tainted)?.body;
 }
 
-export function storageState(bucket: ObjectStore, access: Access, keys: StorageKeys): StateReader {
+export function storageState(bucket: S3Store, access: Access, keys: StorageKeys): StateReader {
   const [clean, tainted] = [objectState(bucket, access, keys.state), objectState(bucket, access, keys.tainted)];
   return {
     async head() {

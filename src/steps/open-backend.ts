@@ -22,6 +22,9 @@ export async function openBackend(source: Source | Access): Promise<Backend> {
 
 async function openStore(access: Access, settings: BackendSettings): Promise<Backend> {
   if (settings.type === 's3') return (await import('../stores/s3/backend.ts')).s3Backend(access, settings.config);
+  if (settings.type === 'gcs' || settings.type === 'azurerm') {
+    return (await import('../stores/cloud-backend.ts')).cloudBackend(access, settings);
+  }
   return (await import('../stores/via-engine/backend.ts')).otherBackend(access, settings);
 }
 

@@ -38,8 +38,6 @@ export interface ObjectStore {
   delete(key: string): Promise<void>;
   /** All that lies directly below a prefix, however many pages that takes. */
   list(prefix: string): Promise<Listing>;
-  /** Throws if a write to this key would be denied. It never changes the object. */
-  requireWritable(key: string): Promise<void>;
   /** The time by the store's own clock. Absent until the store has answered a request. */
   now(): Date | undefined;
 }

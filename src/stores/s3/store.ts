@@ -26,7 +26,7 @@ export function openBackendBucket(config: JsonObject, env: Variables, engine: En
   return new S3Store(backendConnection(config, new EngineVariables(env), engine));
 }
 
-export function openPlainBucket(bucket: PlainBucket): ObjectStore {
+export function openPlainBucket(bucket: PlainBucket): S3Store {
   return new S3Store(plainConnection(bucket));
 }
 
@@ -113,7 +113,7 @@ export class S3Store implements ObjectStore {
     }
   }
 
-  /** Starting a multipart upload takes the same permissions as a write, and leaves the object alone. */
+  /** Throws if a write would be denied. Starting a multipart upload takes the same permissions as a write, and leaves the object alone. */
   async requireWritable(key: string): Promise<void> {
     const input = { ...this.object(key), ...this.connection.writing };
     try {

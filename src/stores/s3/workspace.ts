@@ -2,10 +2,10 @@ import { type Access, atLeast, type Engine, type Release, type VersionNumber } f
 import { Failure } from '../../failure.ts';
 import type { JsonObject } from '../../formats/json.ts';
 import type { Workspace } from '../backend.ts';
-import type { ObjectStore } from '../object-store.ts';
 import { block } from '../settings.ts';
 import { BackendCli, cliWorkspace } from '../via-engine/backend-cli.ts';
 import { newSpelling, oldSpelling, stateKey } from './settings.ts';
+import type { S3Store } from './store.ts';
 
 /** The first release of each engine that has a key, and the first that has it no more. */
 interface Support {
@@ -57,7 +57,7 @@ interface Place {
   access: Access;
   engine: Engine;
   config: JsonObject;
-  bucket: ObjectStore;
+  bucket: S3Store;
   name: string;
   lockTimeoutMs: number;
 }

@@ -1,9 +1,9 @@
 import type { BackendSettings } from '../../config/settings.ts';
 import { type Access, atLeast, type Release } from '../../engine/engine.ts';
 import { Failure } from '../../failure.ts';
-import { contentDigest, parseState } from '../../formats/state.ts';
+import { parseState } from '../../formats/state.ts';
 import { History, type HistoryStore } from '../../history/history.ts';
-import type { Backend, State, StateReader, Workspace } from '../backend.ts';
+import { type Backend, pulledDigest, type State, type StateReader, type Workspace } from '../backend.ts';
 import { EngineVariables, flag } from '../settings.ts';
 import { BackendCli, cliWorkspace } from './backend-cli.ts';
 import { filePrefix, HISTORY_OUTPUT, sidePrefix, sideWorkspace } from './side-history.ts';
@@ -144,7 +144,7 @@ function stateReader(states: States, workspace: string): StateReader {
           'separate state for each path. Delete this one there.',
       );
     }
-    const digest = `${state.lineage}/${state.serial}/${contentDigest(state)}`;
+    const digest = pulledDigest(state);
     return { ...state, digest, tag: digest };
   }
 

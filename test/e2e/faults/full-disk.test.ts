@@ -1,18 +1,9 @@
-import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { main } from '../../support/configurations.ts';
 import { behindProxy } from '../../support/faulty.ts';
 import type { Seen } from '../../support/proxy.ts';
-import { scratchDir } from '../../support/scratch.ts';
-
-/** Needs root. */
-function smallDisk() {
-  const dir = scratchDir('disk');
-  execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=4m', 'tmpfs', dir]);
-  onTestFinished(() => void execFileSync('umount', ['--lazy', dir]));
-  return dir;
-}
+import { smallDisk } from '../../support/small-disk.ts';
 
 // The state outgrows the block that an earlier, smaller one has claimed.
 const files = main(`

@@ -1,29 +1,7 @@
 import { expect, test } from 'vitest';
 import { shown, slow, WAITING } from '../../support/configurations.ts';
-import { behindProxy, writes } from '../../support/faulty.ts';
+import { behindProxy, killAfter, recover, writes } from '../../support/faulty.ts';
 import { ageMarks, readIndex } from '../../support/history.ts';
-import type { Proxy, Seen } from '../../support/proxy.ts';
-import type { Resource } from '../../support/resource.ts';
-
-/** Kills a put once the store has carried out the first request that matches. Gives false if there is none. */
-async function killAfter(r: Resource, proxy: Proxy, params, matches: (request: Seen) => boolean) {
-  const put = r.startPut(params);
-  proxy.rule = (request) => {
-    if (!matches(request)) return;
-    proxy.rule = () => {};
-    void proxy.waitFor((seen) => seen === request && seen.status).then(() => put.killAll('SIGKILL'));
-    return { holdReply: put.done };
-  };
-  return (await put.done).signal === 'SIGKILL';
-}
-
-/** Puts as a user would: again with the line that the error gives, if it gives one. */
-async function recover(r: Resource, params) {
-  const first = await r.startPut(params).done;
-  if (first.code === 0) return first;
-  const [, force_unlock] = /force_unlock: "(.+)"/.exec(first.log) ?? expect.fail(first.log);
-  return r.put({ ...params, force_unlock });
-}
 
 test('after a kill at each write of a first put, check and get work and the next put recovers', async () => {
   const { r, proxy } = await behindProxy();

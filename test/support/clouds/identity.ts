@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { constants, randomBytes, verify } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import type { IncomingHttpHeaders } from 'node:http';
 import { join } from 'node:path';
 import { scratchDir } from '../scratch.ts';
@@ -24,9 +24,11 @@ let made: { certFile: string; cert: string; key: string; pfxFile: string } | und
 /** One self-signed certificate. It serves TLS for the mocks, and its key is also that of the clients who sign in. */
 export function certificate(host = '127.0.0.1') {
   if (made) return made;
-  const cwd = scratchDir('certificate');
-  const openssl = (line: string) => execFileSync(tool('openssl'), line.split(' '), { cwd, stdio: 'pipe' });
-  const names = `subjectAltName=IP:${host},DNS:*.cloud.test,DNS:*.blob.cloud.test`;
+  // A live Concourse's worker was given its certificates when it started, so there the first one stays.
+  const cwd = process.env.TEST_CERTS_DIR ?? scratchDir('certificate');
+  const isMade = existsSync(join(cwd, 'pfx'));
+  const openssl = (line: string) => isMade || execFileSync(tool('openssl'), line.split(' '), { cwd, stdio: 'pipe' });
+  const names = `subjectAltName=IP:${host},DNS:*.cloud.test,DNS:*.blob.cloud.test,DNS:iamcredentials.googleapis.com`;
   openssl(`req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=cloud.test -addext ${names} -keyout key -out cert`);
   // The ciphers that Azure's and Terraform's instructions give, as Go reads no newer ones.
   const ciphers = '-certpbe PBE-SHA1-3DES -keypbe PBE-SHA1-3DES -macalg sha1';

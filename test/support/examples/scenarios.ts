@@ -59,10 +59,9 @@ async function onCloud(type: CloudType, host: string) {
   const store = await cloud.freshBucket();
   const { storage_custom_endpoint, metadata_host, use_cli, storage_account_name } = store.place;
   const { SSL_CERT_FILE, SSL_CERT_DIR, ...env } = store.source.env;
-  const certificate = type === 'azurerm' ? SSL_CERT_FILE : undefined;
+  const certificate = process.env.TEST_CERTS_DIR ? '/etc/ssl/certs/cert' : SSL_CERT_FILE;
   return {
     store,
-    certificate,
     stop: cloud.stop,
     vars: {
       state_bucket: store.name,
@@ -75,7 +74,7 @@ async function onCloud(type: CloudType, host: string) {
       azure_client_secret: known.clientSecret,
     },
     edit(pipeline: unknown) {
-      addEnv(pipeline, { ...env, ...(certificate && { SSL_CERT_FILE: certificate }) });
+      addEnv(pipeline, { ...env, SSL_CERT_FILE: certificate });
       for (const { backend_config } of mapsWith('backend_config', pipeline)) {
         Object.assign(backend_config, type === 'gcs' ? { storage_custom_endpoint } : { metadata_host, use_cli });
       }

@@ -45,8 +45,6 @@ export interface Setting {
   edit?(pipeline: any): void;
   /** Laid over the repository's first commit. */
   files?: Files;
-  /** A certificate's file on this machine, which checks and gets too must find at the same path. */
-  certificate?: string;
   stop?(): Promise<void>;
 }
 

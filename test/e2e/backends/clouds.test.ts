@@ -1,0 +1,279 @@
+import { readFileSync } from 'node:fs';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { countStarts } from '../../bench/starts.ts';
+import { liveAndDie, namesOf } from '../../support/backend-lifecycle.ts';
+import { isDirect, startCloud, type Cloud, type CloudBucket } from '../../support/clouds/cloud.ts';
+import { certificate, known } from '../../support/clouds/identity.ts';
+import { app, shown } from '../../support/configurations.ts';
+import { killAfter, recover } from '../../support/faulty.ts';
+import type { Action, Seen } from '../../support/proxy.ts';
+import { resource } from '../../support/resource.ts';
+import { repoRoot, scratchDir } from '../../support/scratch.ts';
+import type { EngineName } from '../../support/tools.ts';
+
+const clouds = {} as Record<'gcs' | 'azurerm', Cloud>;
+beforeAll(async () => {
+  clouds.gcs = await startCloud('gcs');
+  clouds.azurerm = await startCloud('azurerm');
+}, 900_000);
+afterAll(() => Promise.all(Object.values(clouds).map((cloud) => cloud.stop())));
+
+async function on(type: keyof typeof clouds, engine?: EngineName, config = {}) {
+  const store = await clouds[type].freshBucket();
+  const source = { ...store.source, backend_config: { ...store.source.backend_config, ...config } };
+  return { store, proxy: store.proxy, r: await resource({ engine, files: app, source }) };
+}
+const nameOf = ({ path, query }: Seen) => query.get('name') ?? path;
+const isOwnWrite = (request: Seen) => isDirect(request) && request.method !== 'GET';
+const inHistory = async (store: CloudBucket) => (await store.list()).filter((key) => key.includes('concourse-history'));
+
+describe.each(['gcs', 'azurerm'] as const)('%s', (type) => {
+  test.each(['terraform', 'opentofu'] as const)('an environment lives and dies, on %s', async (engine) => {
+    const { r, store } = await on(type, engine);
+    await liveAndDie(r, async () => expect(await namesOf(r)).toEqual(['staging']));
+    expect(await namesOf(r)).toEqual([]);
+    expect(await inHistory(store)).toEqual(expect.arrayContaining([expect.stringMatching(/\/index\.json$/)]));
+    expect(await inHistory(store)).toHaveLength(2);
+  });
+
+  test('check and get start no engine, and list what bare Terraform applies', async () => {
+    const { r, store } = await on(type);
+    const one = (await r.put()).reply.version;
+    const { env, starts } = countStarts();
+    expect((await r.check(one, { env })).reply).toEqual([one]);
+    expect((await r.get(one, {}, { env })).json('metadata')).toEqual({ v: 'one' });
+
+    const state = JSON.parse(String(await store.bytes(store.stateKey('staging'))));
+    state.outputs.v.value = 'outside';
+    await store.put(store.stateKey('staging'), JSON.stringify({ ...state, serial: state.serial + 1 }));
+    const [, outside] = (await r.check(one, { env })).reply;
+    expect((await r.get(outside!, {}, { env })).json('metadata')).toEqual({ v: 'outside' });
+    expect(starts()).toBe(0);
+  });
+
+  test('racing puts are all recorded, in the order of their states', async () => {
+    const { r } = await on(type);
+    const puts = await Promise.all([...'abcd'].map((v) => r.put({ vars: { v }, lock_timeout: '5m' })));
+    const versions = puts.map(({ reply }) => reply.version).sort((a, b) => Number(a.serial) - Number(b.serial));
+    expect((await r.check()).reply).toEqual(versions);
+  });
+
+  test.each<[string, Action]>([
+    ['a 503', { status: 503 }],
+    ['a 429', { status: 429 }],
+    ['a reset', { reset: true }],
+    ['a lost reply', { dropReply: true }],
+  ])('each of our requests meets %s, and the revision is recorded once', async (_, fault) => {
+    const { r, proxy } = await on(type);
+    const one = (await r.put()).reply.version;
+    const failed = new Set<string>();
+    proxy.rule = (request) => {
+      const key = request.method + nameOf(request);
+      return isDirect(request) && !failed.delete(key) && (failed.add(key), fault);
+    };
+    const two = (await r.put({ vars: { v: 'two' } })).reply.version;
+    expect((await r.check(one)).reply).toEqual([one, two]);
+    expect((await r.get(two)).json('metadata')).toEqual({ v: 'two' });
+  });
+
+  test('after a kill at each of our writes, the next put recovers', async () => {
+    const { r, proxy } = await on(type);
+    let last = (await r.put()).reply.version;
+    for (let point = 0, count = 0; ; point++, count = 0) {
+      const params = { vars: { v: `at-${point}` } };
+      if (!(await killAfter(r, proxy, params, (request) => isOwnWrite(request) && count++ === point))) {
+        return expect(point).toBeGreaterThan(4);
+      }
+      const { version } = (await recover(r, params)).reply;
+      expect((await r.check(last)).reply).toEqual([last, version]);
+      last = version;
+    }
+  });
+
+  test('an outage or a refusal fails check, and is never taken for an empty history', async () => {
+    const { r, proxy } = await on(type);
+    proxy.rule = () => ({ status: 403 });
+    expect((await r.check(undefined, { fails: true })).log).toMatch(/Cannot read \w+:.*403.*(objectUser|Contributor)/s);
+    proxy.rule = () => ({ status: 503 });
+    expect((await r.check(undefined, { fails: true })).log).toMatch(/Cannot read .*503/);
+  });
+
+  // As release 1.0.0 left it: two applies and a pending plan, in a side workspace.
+  async function asReleased() {
+    const found = await on(type);
+    const { versions, objects } = JSON.parse(
+      readFileSync(`${repoRoot}/test/fixtures/side-history-1/${type}.json`, 'utf8'),
+    );
+    for (const [key, body] of Object.entries<string>(objects)) await found.store.put(key, body);
+    return { ...found, versions, side: found.store.stateKey('concourse-history-staging') };
+  }
+
+  test('a history in a side workspace is read there, and moves with the next put, however that is cut off', async () => {
+    const { r, store, proxy, versions, side } = await asReleased();
+    const [one, two, plan] = versions;
+    const expectWhole = async () => {
+      expect((await r.check(one)).reply).toEqual([one, two]);
+      expect((await r.get(one)).json('metadata')).toEqual({ v: 'one' });
+      expect((await r.get(plan)).file('changed')).toBe('true');
+    };
+    await expectWhole();
+    for (const file of ['record.json', 'plan.tgz', 'index.json']) {
+      const isDue = (request: Seen) => isOwnWrite(request) && nameOf(request).endsWith(file);
+      expect(await killAfter(r, proxy, { plan_run: true }, isDue)).toBe(true);
+      await expectWhole();
+    }
+    const three = (await r.put({ plan_run: true })).reply;
+    expect(shown(three).v).toBe('three');
+    expect((await r.check(one)).reply).toEqual([one, two, three.version]);
+    expect(await store.list()).not.toContain(side);
+  });
+
+  test.each(['reading', 'writing'])(
+    'where a policy denies %s the folder, the history stays where it is',
+    async (denied) => {
+      const { r, store, proxy, versions, side } = await asReleased();
+      proxy.rule = (request) =>
+        nameOf(request).includes('concourse-history/') &&
+        (denied === 'reading' || request.method !== 'GET') && { status: 403 };
+      const put = await r.put({ plan_run: true });
+      expect(put.log.match(/is denied, so the history is in the workspace/g)).toHaveLength(1);
+      expect((await r.check(versions[0])).reply).toEqual([versions[0], versions[1], put.reply.version]);
+      expect(await inHistory(store)).toEqual([side]);
+    },
+  );
+});
+
+describe('signing in', () => {
+  const file = (content: string) => `${scratchDir('secret', { file: content })}/file`;
+  const user = ({ plain }: CloudBucket) => ({
+    type: 'authorized_user',
+    client_id: 'a',
+    client_secret: 'b',
+    refresh_token: known.refreshToken,
+    token_uri: `${plain}/google/token`,
+  });
+  const impersonating = {
+    impersonate_service_account: 'target@test',
+    impersonate_service_account_delegates: ['go@test'],
+  };
+  const entra = { use_azuread_auth: true };
+  type Way = (store: CloudBucket) => [config: object, env?: object];
+
+  test.for<[keyof typeof clouds, string, string | undefined, Way]>([
+    ['gcs', 'credentials as JSON', 'service account', ({ ways }) => [ways.serviceAccount]],
+    [
+      'gcs',
+      'credentials as a path',
+      'service account',
+      ({ ways }) => [{ credentials: file(ways.serviceAccount.credentials) }],
+    ],
+    [
+      'gcs',
+      'GOOGLE_CREDENTIALS',
+      'service account',
+      ({ ways }) => [{}, { GOOGLE_CREDENTIALS: ways.serviceAccount.credentials }],
+    ],
+    [
+      'gcs',
+      "a user's default credentials",
+      'user',
+      (store) => [{}, { GOOGLE_APPLICATION_CREDENTIALS: file(JSON.stringify(user(store))) }],
+    ],
+    ['gcs', 'GOOGLE_OAUTH_ACCESS_TOKEN', 'access token', () => [{}, { GOOGLE_OAUTH_ACCESS_TOKEN: known.accessToken }]],
+    ['gcs', 'an external account', 'external account', ({ ways }) => [ways.externalAccount]],
+    ['gcs', 'the instance', 'instance', () => [{}]],
+    [
+      'gcs',
+      'impersonation',
+      'service account > projects/-/serviceAccounts/go@test > target@test',
+      ({ ways }) => [{ ...ways.serviceAccount, ...impersonating }],
+    ],
+    ['azurerm', 'a SAS', undefined, ({ ways }) => [ways.sas]],
+    ['azurerm', 'a secret that lists the keys', 'client secret', ({ ways }) => [ways.clientSecret]],
+    ['azurerm', 'a secret', 'client secret', ({ ways }) => [{ ...ways.clientSecret, ...entra }]],
+    ['azurerm', 'a certificate', 'client certificate', ({ ways }) => [{ ...ways.clientCertificate, ...entra }]],
+    [
+      'azurerm',
+      'a certificate in base64',
+      'client certificate',
+      ({ ways }) => [
+        { ...ways.clientCertificate, ...entra, client_certificate_path: undefined },
+        { ARM_CLIENT_CERTIFICATE: readFileSync(certificate().pfxFile, 'base64') },
+      ],
+    ],
+    ['azurerm', 'an OIDC token', 'oidc', ({ ways }) => [{ ...ways.oidc, ...entra }]],
+    [
+      'azurerm',
+      'an OIDC request',
+      'oidc',
+      ({ ways, plain }) => [
+        {
+          ...ways.oidc,
+          ...entra,
+          oidc_token: undefined,
+          oidc_request_url: `${plain}/azure/oidc-token`,
+          oidc_request_token: known.accessToken,
+        },
+      ],
+    ],
+    ['azurerm', 'a managed identity', 'managed identity', ({ ways }) => [{ ...ways.managedIdentity, ...entra }]],
+  ])('%s with %s, as the engine does', async ([type, , way, settings]) => {
+    const store = await clouds[type].freshBucket();
+    const [config, env] = settings(store);
+    const source = {
+      backend_type: type,
+      backend_config: { ...store.place, ...config },
+      env: { ...store.source.env, ...env },
+    };
+    const r = await resource({ files: app, source });
+    const put = await r.put();
+    const watched = countStarts();
+    expect((await r.check(undefined, watched)).reply).toEqual([put.reply.version]);
+    expect([watched.starts(), ...store.identity.usedBy]).toEqual([0, ...(way ? [way] : [])]);
+  });
+
+  test('a wrong secret is named, and not shown', async () => {
+    const store = await clouds.azurerm.freshBucket();
+    const backend_config = { ...store.place, ...store.ways.clientSecret, client_secret: 'the-wrong-secret' };
+    const r = await resource({ source: { ...store.source, backend_config } });
+    const { log } = await r.check(undefined, { fails: true });
+    expect(log).toContain('Cannot sign in to Azure with client_secret');
+    expect(log).not.toContain('the-wrong-secret');
+  });
+});
+
+test.for([
+  [
+    { encryption_key: Buffer.alloc(32, 1).toString('base64') },
+    (seen: Seen) => seen.headers['x-goog-encryption-key-sha256'],
+  ],
+  [
+    { kms_encryption_key: 'projects/p/locations/l/keyRings/r/cryptoKeys/k' },
+    (seen: Seen) => seen.query.get('kmsKeyName'),
+  ],
+] as const)('on GCS the history is encrypted as the state is, with %j', async ([config, keyOf]) => {
+  const { r, proxy } = await on('gcs', 'terraform', config);
+  await r.put();
+  const uploads = proxy.requests.filter((seen) => seen.method === 'POST' && !nameOf(seen).endsWith('.tflock'));
+  const ofEngine = keyOf(uploads.findLast((seen) => !isDirect(seen))!);
+  expect(ofEngine).toBeTruthy();
+  expect(new Set(uploads.filter(isDirect).map(keyOf))).toEqual(new Set([ofEngine]));
+});
+
+test('on Azure, the only snapshots are those that Terraform makes of the state', async () => {
+  const { r, store } = await on('azurerm', 'terraform', { snapshot: true });
+  await r.put();
+  const snapshots = (await store.list()).filter((key) => key.endsWith('@snapshot'));
+  expect(snapshots.filter((key) => !key.startsWith('terraform.tfstate@'))).toEqual([
+    `${store.stateKey('staging')}@snapshot`,
+  ]);
+});
+
+test('a setting that only the engine can follow takes the path through it, and says so once', async () => {
+  const { r, store } = await on('gcs');
+  const source = { env: { ...store.source.env, GOOGLE_CLOUD_UNIVERSE_DOMAIN: 'googleapis.com' } };
+  const put = await r.put({}, { source });
+  expect(put.log.match(/Only the engine can follow GOOGLE_CLOUD_UNIVERSE_DOMAIN/g)).toHaveLength(1);
+  expect((await r.check(undefined, { source })).reply).toEqual([put.reply.version]);
+  expect(store.proxy.requests.filter(isDirect)).toEqual([]);
+});
