@@ -31,10 +31,9 @@ export interface CommandVariables {
   inherits?: (name: string) => boolean;
 }
 
-export interface Invocation extends Partial<StandIns> {
+export interface Invocation extends StandIns {
   settings: PutSettings;
   engine: Engine;
-  dir: string;
   binding: Binding;
   env: Variables;
   variables: (command: Exclude<CommandName, 'validate'>) => CommandVariables;
@@ -71,7 +70,7 @@ export class Terraform {
   constructor(invocation: Invocation) {
     const { dir, fileNames, generatedFiles } = invocation;
     this.#invocation = invocation;
-    this.#standIns = { dir, fileNames: new Map(fileNames), generatedFiles: new Set(generatedFiles) };
+    this.#standIns = { dir, fileNames, generatedFiles };
     this.#addGenerated(join(dir, BACKEND_FILE), 'source.backend_config');
   }
 

@@ -36,10 +36,9 @@ export function objectHistory(bucket: ObjectStore, access: Access, stateKey: str
       return object && { body: object.body, token: object.token };
     },
     async writeIndex({ body, token, dropped }) {
-      let written = await bucket.putIf(keyOf('index.json'), body, token).catch(withRemedy);
-      // If the reply was lost, the retry was refused because of our own write, and the files still have to go.
-      if (!written && dropped.length > 0) written = (await this.readIndex())?.body.equals(body) ?? false;
-      if (!written) return false;
+      const written = await bucket.putIf(keyOf('index.json'), body, token).catch(withRemedy);
+      // If the reply was lost, the retry was refused because of our own write.
+      if (!written && !(await this.readIndex())?.body.equals(body)) return false;
       await pMap(dropped, (file) => bucket.delete(keyOf(file)), { concurrency: REQUESTS_AT_ONCE }).catch(
         (error: unknown) =>
           warn(`Files that the history no longer needs are left in ${location('')}. ${messageOf(error)}`),

@@ -41,6 +41,8 @@ export interface RestApi {
   authorise(request: RestRequest): Promise<RestRequest>;
   /** The header that holds an object's token. */
   tokenHeader: string;
+  /** Headers that identify the content, where the token also changes without it. */
+  tagHeaders?: string[];
   /** What a refusal means, if it is no fault. */
   meaning(refusal: Refused): 'absent' | 'conditionFailed' | undefined;
   remedy(status: number, action: Action): string;
@@ -215,7 +217,8 @@ export class RestStore implements ObjectStore {
 
   #identityOf({ headers }: Download): Omit<StoredObject, 'body'> {
     const token = headers[this.#api.tokenHeader] ?? '';
-    return { tag: token, token, modified: new Date(headers['last-modified'] ?? 0) };
+    const tag = this.#api.tagHeaders?.map((name) => headers[name]).find(Boolean) ?? token;
+    return { tag, token, modified: new Date(headers['last-modified'] ?? 0) };
   }
 }
 

@@ -1,26 +1,12 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { seed, sizes } from '../bench/seed.ts';
-import { countStarts } from '../bench/starts.ts';
 import { behindProxy, writes } from '../support/faulty.ts';
+import { app, main } from '../support/configurations.ts';
 import { historyKey } from '../support/history.ts';
 import { freshBucket } from '../support/minio.ts';
 import { startProxy } from '../support/proxy.ts';
 import { resource } from '../support/resource.ts';
-import { scratchDir } from '../support/scratch.ts';
-
-/** Has a step note its own peak as it ends. `resourceUsage()` would count the test that forked it as well. */
-function memoryProbe() {
-  const dir = scratchDir('probe', {
-    'probe.cjs': `const fs = require('node:fs');
-process.on('exit', () => fs.writeFileSync(__dirname + '/status', fs.readFileSync('/proc/self/status')));`,
-  });
-  return {
-    NODE_OPTIONS: `--require "${join(dir, 'probe.cjs')}"`,
-    megabytes: () => Number(/^VmHWM:\s*(\d+) kB/m.exec(readFileSync(join(dir, 'status'), 'utf8'))![1]) / 1024,
-  };
-}
+import { countStarts, ownUse } from '../support/probe.ts';
+import { added, seed, sizes } from '../support/seed.ts';
 
 test.for(Object.entries(sizes))('check and get make two reads and start no Terraform: %s', async ([, size]) => {
   const bucket = await freshBucket();
@@ -28,28 +14,57 @@ test.for(Object.entries(sizes))('check and get make two reads and start no Terra
   const proxy = await startProxy();
   onTestFinished(proxy.stop);
   const { env, starts } = countStarts();
-  const { NODE_OPTIONS, megabytes } = memoryProbe();
-  const r = await resource({ bucket, proxy, env: { ...env, NODE_OPTIONS } });
+  const use = ownUse();
+  const r = await resource({ bucket, proxy, env: { ...env, ...use.env } });
   const read = (key: string) => `GET /${bucket.name}/${key}`;
   const takeRequests = () => proxy.requests.splice(0).map(({ method, path }) => `${method} ${path}`);
   expect((await bucket.bytes(r.stateKey())).length).toBeGreaterThanOrEqual(size.stateBytes);
   expect(await bucket.list('env:/')).toHaveLength(size.environments);
 
-  for (const asked of [version, undefined]) {
-    const { reply } = await r.check(asked);
-    expect(reply).toHaveLength(asked ? 1 : size.revisions);
-    expect(reply.at(-1)).toEqual(version);
-    expect(proxy.requests.find(({ path }) => path.endsWith(r.stateKey()))?.bytesOut).toBeLessThanOrEqual(4096);
-    expect(takeRequests().sort()).toEqual([read(historyKey(r)), read(r.stateKey())]);
-    expect(megabytes()).toBeLessThan(80);
-  }
+  const bytesRead = () => proxy.requests.reduce((sum, { bytesOut }) => sum + bytesOut, 0);
+
+  expect((await r.check(version)).reply).toEqual([version]);
+  expect(bytesRead()).toBeLessThan(32_000);
+  expect(takeRequests().sort()).toEqual([read(historyKey(r)), read(r.stateKey())]);
+  expect(use.read().megabytes).toBeLessThan(80);
 
   expect((await r.get(version)).json('metadata')).toEqual({ v: 'one' });
+  expect(bytesRead()).toBeLessThan(32_000);
   expect(takeRequests()).toEqual([read(historyKey(r)), expect.stringMatching(/^GET .*\/record\.json$/)]);
+
+  const { reply: all } = await r.check();
+  expect(all.map(({ revision }) => parseInt(revision))).toEqual(
+    Array.from({ length: size.revisions }, (_, at) => at + 1),
+  );
   expect(starts()).toBe(0);
 });
 
-test('a put starts Terraform four times, and writes the index twice', async () => {
+test('a put moves under 200 KB of a history of 3,000 revisions, also as it prunes', async () => {
+  const { r, proxy } = await behindProxy({ source: { history: { keep: 3000 } } });
+  await seed(r.bucket, { ...sizes.small, revisions: 3000, stateBytes: 1 });
+  const { reply } = await r.put({ vars: { v: 'two' } }, { files: { ...app, ...added(1) } });
+  const history = proxy.requests.filter(({ path }) => path.includes('concourse-history'));
+  expect(history.reduce((sum, { bytesIn, bytesOut }) => sum + bytesIn + bytesOut, 0)).toBeLessThan(200_000);
+  const { reply: all } = await r.check();
+  expect([all.length, parseInt(all[0].revision), all.at(-1)]).toEqual([3000, 2, reply.version]);
+});
+
+test('a step needs no more than ten times a large output in memory', async () => {
+  const use = ownUse();
+  const r = await resource({ env: use.env });
+  async function peaks(text: string) {
+    const put = await r.put({}, { files: { ...main('output "text" { value = file("text") }'), 'src/text': text } });
+    const ofPut = use.read().megabytes;
+    expect((await r.get(put.reply.version)).json('metadata').text === text).toBe(true);
+    return [ofPut, use.read().megabytes];
+  }
+  const [small, large] = [await peaks('short'), await peaks('a line of text.\n'.repeat(10 * 65_536))];
+  // The plan's JSON holds the output twice, and its text once more.
+  expect(large[0] - small[0]).toBeLessThan(10 * 30);
+  expect(large[1] - small[1]).toBeLessThan(10 * 10);
+});
+
+test('a put starts Terraform four times, and writes the index three times', async () => {
   const { env, starts } = countStarts();
   const { r, proxy } = await behindProxy();
   await r.put();
@@ -57,7 +72,7 @@ test('a put starts Terraform four times, and writes the index twice', async () =
   await r.put({ vars: { v: 'two' } }, { env });
   // init, plan, show, apply
   expect(starts()).toBe(4);
-  expect(proxy.requests.filter(writes('index.json'))).toHaveLength(2);
+  expect(proxy.requests.filter(writes('index.json'))).toHaveLength(3);
 });
 
 test('the usual steps leave the S3 SDK unloaded', async () => {

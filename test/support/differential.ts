@@ -76,7 +76,10 @@ export async function withResource(job: Job): Promise<Outcome> {
 /** Without the IDs that the engine draws at random. */
 function resourcesIn(state: string) {
   const steady = state.replace(/"id": ?"([\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|\d{10,})"/g, '"id": "random"');
-  return (parseJson(steady).resources ?? []).flatMap(({ module, mode, type, name, provider, instances }) =>
+  // Terraform 0.12 writes them in any order.
+  const address = ({ module = '', mode, type, name }) => [module, mode, type, name].join();
+  const resources = (parseJson(steady).resources ?? []).sort((a, b) => address(a).localeCompare(address(b)));
+  return resources.flatMap(({ module, mode, type, name, provider, instances }) =>
     instances.map(({ index_key, attributes }) => ({ module, mode, type, name, provider, index_key, attributes })),
   );
 }

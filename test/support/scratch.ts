@@ -26,7 +26,8 @@ export function writeFiles(dir: string, files: Files): string {
   mkdirSync(dir, { recursive: true });
   for (const [path, content] of Object.entries(files)) {
     mkdirSync(dirname(join(dir, path)), { recursive: true });
-    writeFileSync(join(dir, path), content);
+    const isScript = typeof content === 'string' && content.startsWith('#!');
+    writeFileSync(join(dir, path), content, { mode: isScript ? 0o777 : 0o666 });
   }
   return dir;
 }

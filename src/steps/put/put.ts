@@ -9,7 +9,7 @@ import type { JsonObject } from '../../formats/json.ts';
 import { withEnvFiles } from '../../inputs/env-files.ts';
 import { readInputs } from '../../inputs/inputs.ts';
 import { say, warn } from '../../log/log.ts';
-import type { State, Workspace } from '../../stores/backend.ts';
+import type { Environment, State, Workspace } from '../../stores/backend.ts';
 import { openBackend } from '../open-backend.ts';
 import { applyPlan } from './apply.ts';
 import { recordCutOff } from './cut-off.ts';
@@ -109,7 +109,7 @@ async function savePlan(
   for (let attempt = 0; attempt <= REPLANS; attempt++) {
     const plan = await makePlan(run, configuration, state, { destroy }, absent ? [ABSENT] : []);
     // The record must name the state that the plan was made from, and another run may have written it meanwhile.
-    if (speculative || (await environment.state.head())?.tag === state?.tag) {
+    if (speculative || (await isCurrent(environment, state))) {
       const packed = pack(state);
       stopIfAborted();
       return recordPlan(run, plan, packed, { speculative, plansOnly: configuration.settings.plansOnly });
@@ -154,6 +154,12 @@ async function applyDirectly(
     state = await readAgain(run);
   }
   throw keptChanging(run.environment.name);
+}
+
+/** A lock can change a state's tag, so where the tags differ the content decides. */
+async function isCurrent(environment: Environment, state: State | undefined): Promise<boolean> {
+  const head = await environment.state.head();
+  return head?.tag === state?.tag || (await head?.digest()) === state?.digest;
 }
 
 function readAgain({ environment }: Run): Promise<State | undefined> {

@@ -74,6 +74,8 @@ export function azurePlace(config: JsonObject, variables: Variables): CloudPlace
       return known.sign({ ...rest, url: new URL(known.endpoint.replace(/\/$/, '') + url.pathname + url.search) });
     },
     tokenHeader: 'etag',
+    // Terraform's lock changes a state's ETag.
+    tagHeaders: ['x-ms-blob-content-md5', 'content-md5'],
     meaning({ status, text }) {
       if (status === 412 || text.includes('BlobAlreadyExists')) return 'conditionFailed';
       return text.includes('BlobNotFound') ? 'absent' : undefined;

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { countStarts } from '../../bench/starts.ts';
+import { countStarts } from '../../support/probe.ts';
 import { liveAndDie, namesOf } from '../../support/backend-lifecycle.ts';
 import { isDirect, startCloud, type Cloud, type CloudBucket } from '../../support/clouds/cloud.ts';
 import { certificate, known } from '../../support/clouds/identity.ts';

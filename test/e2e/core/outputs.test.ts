@@ -52,7 +52,7 @@ test('a get writes the files of the contract, with exact numbers', async () => {
   const got = await r.get(put.reply.version, { output_statefile: true });
 
   expect(readdirSync(got.dir).sort().join(' ')).toBe(
-    'changed metadata metadata.json name outputs.json plan.txt summary.json summary.md terraform.tfstate version.json',
+    'changed metadata metadata.json name outputs.json plan.txt status summary.json summary.md terraform.tfstate version.json',
   );
   expect(got.file('metadata')).toBe(
     '{"big":12345678901234567890,"nested":{"list":[0.1234567890123456789012,"<a> & \\"b\\""],"none":null},' +

@@ -53,5 +53,6 @@ test('the history command shows it as a table', async () => {
     expect.stringMatching(/^20.*Z$/),
     'infrastructure/deploy #3',
     '1 to add, 1 output change',
+    rows[3][0],
   ]);
 });

@@ -23,7 +23,16 @@ async function commands(name: EngineName, text: string, backend = { type: 'local
   onTestFinished(() => write.mockRestore());
   const engine = await findEngine(settings.source, { root: dir, dir, enginePath: undefined }, {});
   const binding = { ...backend, workspace: 'default' };
-  const terraform = new Terraform({ settings, engine, dir, binding, env: {}, variables: () => ({ files: [] }) });
+  const terraform = new Terraform({
+    settings,
+    engine,
+    dir,
+    binding,
+    env: {},
+    fileNames: new Map(),
+    generatedFiles: new Set(),
+    variables: () => ({ files: [] }),
+  });
   return { terraform, log: () => stripVTControlCharacters(write.mock.calls.flat().join('')) };
 }
 

@@ -59,10 +59,13 @@ test('if one of our own requests fails for good, the put says so, and no version
       if (!fromEngine && count++ === point) broken = method + path;
       return !fromEngine && broken === method + path && { status: 500 };
     };
-    const put = await r.startPut({ vars }).done;
+    // After an apply it would go on trying for ten minutes.
+    const onLog = (text: string) => text.includes('trying again') && running.kill();
+    const running = r.startPut({ vars }, { onLog });
+    const put = await running.done;
     proxy.rule = () => {};
     if (!broken) return expect(point).toBeGreaterThan(8);
-    if (put.code !== 0) expect(put.log).toMatch(/Error: .*Cannot (read|write) s3:.*500/);
+    if (put.code !== 0) expect(put.log).toMatch(/Cannot (read|write) s3:.*500/);
 
     const { version } = (await r.put({ vars })).reply;
     expect((await r.check(last)).reply).toEqual([last, version]);

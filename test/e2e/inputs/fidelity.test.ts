@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { app, main, shown } from '../../support/configurations.ts';
+import { foreignProvider } from '../../support/differential.ts';
 import { resourcesInState, snapshot } from '../../support/history.ts';
 import { resource } from '../../support/resource.ts';
 import { scratchDir, writeFiles } from '../../support/scratch.ts';
@@ -122,19 +123,16 @@ describe('var files', () => {
 });
 
 test("on Terraform 1.5, import_files reaches a module whose provider is not HashiCorp's", async () => {
-  const mirror = scratchDir('mirror');
-  mkdirSync(`${mirror}/example.com/acme`, { recursive: true });
-  symlinkSync(`${providerMirror()}/registry.terraform.io/hashicorp/random`, `${mirror}/example.com/acme/random`);
   const files = {
     ...main('module "m" { source = "./m" }\noutput "v" { value = module.m.v }'),
     'src/m/main.tf': `terraform {
-        required_providers { random = { source = "example.com/acme/random" } }
+        required_providers { random = { source = "${foreignProvider()}" } }
       }
       resource "random_id" "a" { byte_length = 4 }
       output "v" { value = random_id.a.b64_url }`,
     'imports.yml': 'module.m.random_id.a: AAECAw',
   };
-  const r = await resource({ engine: 'terraform-1.5.7', files, source: { plugin_dir: mirror } });
+  const r = await resource({ engine: 'terraform-1.5.7', files });
   await r.put({ plan_only: true, import_files: ['imports.yml'] });
   expect(shown((await r.put({ plan_run: true })).reply).v).toBe('AAECAw');
 });

@@ -46,7 +46,8 @@ test("storage: the old resource's version, state and plan are taken over", async
   const { r, proxy, old, version } = await setUp('storage');
   await r.bucket.put('envs/staging.plan', old.plan);
   expect((await r.check(version)).reply).toEqual([version]);
-  expect((await r.check(undefined, { source: { env_name: undefined } })).reply).toEqual([version]);
+  const waiting = expect.objectContaining({ env_name: 'staging', plan_only: 'true' });
+  expect((await r.check(undefined, { source: { env_name: undefined } })).reply).toEqual([waiting, version]);
   expect((await r.get(version)).json('metadata')).toEqual({ v: 'old' });
   expect(proxy.requests[0].headers.authorization).toMatch(/^AWS \S+:/);
 
@@ -68,7 +69,7 @@ test('storage: a failed apply leaves .tainted, which triggers nothing, and the n
   const { r, version } = await setUp('storage');
   await r.put({ vars: { v: 'half', fail: true } }, { fails: true });
   expect(await r.bucket.list('envs/')).toEqual([`${KEY}.tainted`]);
-  expect((await r.check(version)).reply).toEqual([]);
+  expect((await r.check(version)).reply).toEqual([version]);
   expect(shown((await r.put({ vars: { v: 'half' } })).reply).plan_summary).toBe('1 to destroy');
   expect(await r.bucket.list('envs/')).toEqual([KEY]);
 });
@@ -102,7 +103,7 @@ test.each([KEY, `${KEY}.tainted`])('migration: %s moves to the backend, and is r
   expect(shown(put.reply).plan_summary).toBe('No changes');
   expect(await r.bucket.list('env')).toEqual([r.stateKey(), `${KEY}.migrated`]);
   expect(await r.bucket.get(`${KEY}.migrated`)).toBe(old.state);
-  expect((await r.check(version)).reply).toEqual([put.reply.version]);
+  expect((await r.check(version)).reply).toEqual([version, put.reply.version]);
 });
 
 test('migration never overwrites a workspace that has state', async () => {

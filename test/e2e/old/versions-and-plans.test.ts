@@ -67,7 +67,8 @@ test('switching lists the version that Concourse has, and serves it', async () =
 test('its pending plan is shown, applied and cleaned up', async () => {
   const { r, version } = await oldEnvironment();
   const plan = await oldPlan(r, 'two');
-  expect((await r.check(plan)).reply).toEqual([version]);
+  expect((await r.check(plan)).reply).toEqual([plan, version]);
+  expect((await r.check()).reply).toEqual([plan, version]);
   const got = await r.get(plan, { output_planfile: true });
   expect(got.json('metadata')).toEqual({ v: 'one' });
   expect(got.json('summary.json').counts.replace).toBe(1);

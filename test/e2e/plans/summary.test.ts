@@ -54,7 +54,9 @@ describe.each(['terraform-1.5.7', 'terraform', 'opentofu'] as const)('%s', (engi
     expect(got.json('metadata')).toEqual({ known: '1', later: '1' });
     expect(got.file('summary.md')).toContain('module.server.terraform_data.vm[0]');
     if (engine === 'terraform')
-      expect(readFileSync(`${repoRoot}/docs/recipes.md`, 'utf8')).toContain(got.file('summary.md'));
+      expect(readFileSync(`${repoRoot}/docs/review.md`, 'utf8')).toContain(
+        got.file('summary.md').match(/^####[^]*?(?=\n#### Warn)/m)[0],
+      );
     expect(got.file('plan.txt')).toContain('must be replaced');
     expect(got.file('plan.txt')).not.toContain('\x1b');
     expect(plan.log.slice(plan.log.lastIndexOf('Plan:'))).toMatch(/\[31m.*2 to replace|2 to replace[^]*\[31m/);

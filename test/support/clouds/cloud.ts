@@ -111,7 +111,7 @@ function waysToSignIn(plain: string, sasToken: string) {
 
 /**
  * What clients talk to, with and without TLS: the mocks answer, or else the store. It is also an HTTPS proxy that leads
- * `*.cloud.test` and Google's service for impersonation to itself, as no setting moves those, and refuses every other host.
+ * `*.cloud.test` and Google's services for tokens to itself, as no setting moves those, and refuses every other host.
  */
 async function startFront(host: string, store: string, sasToken: string) {
   const identity = identityMock(() => secure);
@@ -142,7 +142,7 @@ async function startFront(host: string, store: string, sasToken: string) {
   const servers = [http.createServer(handle), https.createServer({ cert, key }, handle)] as const;
   servers[0].on('connect', ({ url }, socket: Socket) => {
     socket.on('error', () => {});
-    if (!/(\.cloud\.test|^iamcredentials\.googleapis\.com):443$/.test(url ?? ''))
+    if (!/(\.cloud\.test|^(iamcredentials|oauth2)\.googleapis\.com):443$/.test(url ?? ''))
       return void socket.end('HTTP/1.1 403 Forbidden\r\n\r\n');
     socket.write('HTTP/1.1 200 OK\r\n\r\n');
     servers[1].emit('connection', socket);

@@ -28,7 +28,7 @@ export function certificate(host = '127.0.0.1') {
   const cwd = process.env.TEST_CERTS_DIR ?? scratchDir('certificate');
   const isMade = existsSync(join(cwd, 'pfx'));
   const openssl = (line: string) => isMade || execFileSync(tool('openssl'), line.split(' '), { cwd, stdio: 'pipe' });
-  const names = `subjectAltName=IP:${host},DNS:*.cloud.test,DNS:*.blob.cloud.test,DNS:iamcredentials.googleapis.com`;
+  const names = `subjectAltName=IP:${host},DNS:*.cloud.test,DNS:*.blob.cloud.test,DNS:*.googleapis.com`;
   openssl(`req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=cloud.test -addext ${names} -keyout key -out cert`);
   // The ciphers that Azure's and Terraform's instructions give, as Go reads no newer ones.
   const ciphers = '-certpbe PBE-SHA1-3DES -keypbe PBE-SHA1-3DES -macalg sha1';
@@ -74,7 +74,7 @@ export function identityMock(origin: () => string) {
 
   function google({ url: { pathname }, headers, body }: Call): Answer | undefined {
     const form = new URLSearchParams(body);
-    if (pathname === '/google/token') {
+    if (pathname === '/google/token' || pathname === '/token') {
       if (form.get('refresh_token') === known.refreshToken) return ok(issue('user'));
       return isSigned(form.get('assertion')) ? ok(issue('service account')) : refused;
     }

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { append, prune, reuse, sameApply } from '../../../src/history/append.ts';
+import { append, reuse, sameApply } from '../../../src/history/append.ts';
+import { prune } from '../../../src/history/pages.ts';
 import { filesOf, recordFile } from '../../../src/history/record.ts';
 import { emptyIndex, parseIndex } from '../../../src/history/history-index.ts';
 import { isPurged, linkedApply } from '../../../src/history/versions.ts';
@@ -36,14 +37,17 @@ class World {
     this.writer = writer;
   }
 
-  record(kind, state?) {
+  async record(kind, state?) {
     const id = (++this.clock).toString(16).padStart(6, '0').padEnd(16, '0');
     const fields = kind === 'apply' ? { serial: state.serial, lineage: state.lineage } : {};
     const entry = { id, kind, at: '', changed: true, headline: '', build: `b${this.build}`, checksum: id, ...fields };
     const outcome = { entry, state, since: this.index.count };
     const appended = append(this.index, outcome);
     expect(append(appended, outcome)).toEqual(appended);
-    this.index = parseIndex(Buffer.from(JSON.stringify(prune(appended, this.keep))), 'index');
+    this.index = parseIndex(
+      Buffer.from(JSON.stringify((await prune(appended, this.keep, async () => [])).index)),
+      'index',
+    );
     if (kind === 'failed') return;
 
     const version = versionOf('e', appended.entries.at(-1));
@@ -52,12 +56,12 @@ class World {
     this.puts.push({ kind, version, build: this.build });
   }
 
-  noOp() {
-    const same = sameApply(this.index, this.state.digest);
+  async noOp() {
+    const same = sameApply(this.index, (digest) => digest === this.state.digest);
     // A no-op triggers nothing exactly when the last put was the apply of this state.
     expect(Boolean(same)).toBe(this.puts.at(-1)?.kind === 'apply' && this.writer === 'apply');
     if (same) this.index = reuse(this.index, same, this.state, `b${this.build}`);
-    else this.record('apply', this.state);
+    else await this.record('apply', this.state);
     this.writer = 'apply';
     this.written = this.state;
   }
@@ -66,7 +70,7 @@ class World {
     const asked = this.concourse.versions.at(-1);
     const outside =
       this.state && this.state.digest !== this.index.state?.digest ? outsideVersion('e', this.state) : undefined;
-    const reply = listVersions(this.index, { envName: 'e', wanted: ['apply'], asked }, outside);
+    const reply = listVersions(this.index, { envName: 'e', wanted: ['apply'], asked }, { outside });
     const unseen = reply.filter((version) => !this.concourse.has(version));
     this.concourse.saveCheck(reply);
     return { asked, reply, unseen };
@@ -84,7 +88,9 @@ function expectRules(world: World) {
   expect(new Set(reply.map((version) => JSON.stringify(version))).size).toBe(reply.length);
   for (const version of ours.filter(({ serial }) => serial)) expect(position(version)).toBeGreaterThan(destroyed);
   // What something else wrote is listed last, and nothing else is taken for that.
-  const foreign = reply.filter((version) => !version.revision && (world.writer === 'outside' || version !== asked));
+  const foreign = reply.filter(
+    (version) => !version.revision && (version !== asked || (world.writer === 'outside' && version === reply.at(-1))),
+  );
   expect(foreign).toEqual(world.writer === 'outside' ? [reply.at(-1)] : []);
   if (world.writer === 'outside') expect(reply.at(-1).serial).toBe(world.state.serial);
   // Whatever triggers a job is an apply, and the newest.
@@ -110,25 +116,25 @@ function expectRules(world: World) {
   }
 }
 
-test('random sequences of puts, outside writes and checks keep the ordering rules', () => {
-  fc.assert(
-    fc.property(steps, fc.constantFrom(2, 1000), (sequence, keep) => {
+test('random sequences of puts, outside writes and checks keep the ordering rules', async () => {
+  await fc.assert(
+    fc.asyncProperty(steps, fc.constantFrom(2, 1000), async (sequence, keep) => {
       const world = new World(keep);
       for (const { action, sameBuild } of sequence) {
         if (!sameBuild) world.build++;
-        if (action === 'plan') world.record('plan');
-        if (action === 'no-op' && world.state) world.noOp();
+        if (action === 'plan') await world.record('plan');
+        if (action === 'no-op' && world.state) await world.noOp();
         if (action === 'outside') world.write('outside');
         if (action === 'new image') world.concourse = new History();
         if (action === 'apply' || action === 'failure') {
           world.write(action);
-          world.record(action === 'apply' ? 'apply' : 'failed', world.state);
+          await world.record(action === 'apply' ? 'apply' : 'failed', world.state);
           [world.written, world.lastOurs] = [world.state, action];
         }
         if (action === 'no-op' && world.state) world.lastOurs = 'apply';
         if (action === 'destroy') {
           [world.state, world.written, world.writer] = [undefined, undefined, 'nobody'];
-          world.record('destroy', 'gone');
+          await world.record('destroy', 'gone');
         }
         if (action === 'rollback' && world.earlierStates.length > 0) {
           world.state = world.earlierStates.pop();

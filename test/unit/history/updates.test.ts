@@ -1,11 +1,10 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import type { HistoryStore } from '../../../src/stores/backend.ts';
-import { History } from '../../../src/history/history.ts';
+import { History, type HistoryStore } from '../../../src/history/history.ts';
 import { emptyIndex, type Index } from '../../../src/history/history-index.ts';
 
 /** Two runs on one index in memory, under a clock that stands still. */
 function runs({ conditional }: { conditional: boolean }) {
-  vi.useFakeTimers({ toFake: ['Date'] });
+  vi.useFakeTimers({ toFake: ['performance'] });
   onTestFinished(() => void vi.useRealTimers());
   let stored = { body: Buffer.from(JSON.stringify(emptyIndex)), token: '' };
   const readIndex = vi.fn(async () => stored);
@@ -44,12 +43,12 @@ test('an older read serves no update, as the store may ignore conditions', async
   const { ours, other } = runs({ conditional: false });
   await ours.index();
   await other.update(bump);
-  vi.setSystemTime(Date.now() + 1000);
+  vi.advanceTimersByTime(1000);
   expect((await ours.update(bump)).count).toBe(2);
 });
 
 test("the read that goes with a run's files waits for that run's own update", async () => {
   const { ours } = runs({ conditional: false });
-  await Promise.all([ours.update(bump), ours.write({})]);
-  expect((await ours.update(bump)).count).toBe(2);
+  await Promise.all([ours.update(bump), ours.update(bump, { file: Buffer.from('') })]);
+  expect((await ours.update(bump)).count).toBe(3);
 });

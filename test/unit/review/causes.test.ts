@@ -26,7 +26,7 @@ describe.each(currentEngines)('causes on %s', (engine) => {
         'data.local_file.settings is read only at apply time: it depends on terraform_data.config',
         'terraform_data.config is updated in place, for input',
         'it refers to var.release',
-        'does not show whether var.release or the configuration has changed',
+        'var.release has changed',
       ),
     );
   });
@@ -35,9 +35,7 @@ describe.each(currentEngines)('causes on %s', (engine) => {
     expect(summary.deferred_reads[0]!.address).toBe('data.local_file.settings');
     const said = because('data.local_file.settings');
     expect(said[0]).toContain('depends on terraform_data.config');
-    expect(said.slice(-2)).toEqual(
-      sentences('4 replacements follow by the links that the plan shows', 'Remedy: remove the depends_on'),
-    );
+    expect(said.slice(-2)).toEqual(sentences('5 replacements follow', 'Remedy: remove the depends_on'));
   });
 
   test('a data source that follows the remedy is not deferred', () => {
@@ -53,8 +51,11 @@ describe.each(currentEngines)('causes on %s', (engine) => {
     ['module.late.data.local_file.settings', 0, "terraform_data.unchanged (by module.late's depends_on)"],
     ['module.late.data.local_file.settings', 1, 'terraform_data.unchanged depends on terraform_data.config'],
     ['terraform_data.dns', 3, 'var.value of module.relay refers to module.app["blue"].server_id'],
-    ['terraform_data.per_key["first"]', 1, 'refers to terraform_data.pool[1].id'],
+    ['terraform_data.per_key["first"]', 2, 'refers to terraform_data.pool[1].id'],
     ['archive_file.bundle', 1, 'source of archive_file.bundle is known only after apply; it refers to terraform_data'],
+    ['terraform_data.through_local', 2, 'local.settings refers to data.local_file.settings.content'],
+    ['terraform_data.member[1]', 1, 'refers to terraform_data.pool[1].id'],
+    ['terraform_data.any_app["blue"]', 1, 'refers to module.app["blue"].server_id'],
     ['terraform_data.tainted', 0, 'it is tainted'],
     ['terraform_data.requested', 0, 'replace param'],
     ['terraform_data.triggered', 0, 'replace_triggered_by'],
@@ -63,17 +64,11 @@ describe.each(currentEngines)('causes on %s', (engine) => {
   });
 
   test.each([
-    ['terraform_data.through_local', 'does not show what local.settings refers to'],
-    ['terraform_data.always', 'the plan shows no reference that explains it'],
+    ['terraform_data.always', 'calls timestamp()'],
     ['terraform_data.bystander', 'var.release'],
-  ])('%s blames nothing that the plan does not link to it', (address, last) => {
+  ])('%s blames nothing that does not lead to it', (address, last) => {
     expect(because(address).at(-1)).toContain(last);
     expect(because(address).join()).not.toMatch(/local_file|terraform_data\.config/);
-  });
-
-  test('a computed index is said to be unknown', () => {
-    expect(because('terraform_data.member[1]')[2]).toContain('does not show which instance of terraform_data.pool');
-    expect(because('terraform_data.any_app["blue"]')[2]).toContain('does not show which output of module.app');
   });
 });
 
@@ -84,7 +79,7 @@ describe('causes in generated plans', () => {
     expect(because[1]).toContain('refers to terraform_data.link_9999.id');
     expect(because.join('\n')).toContain('Left out here: 19993 steps.');
     expect(because.join('\n')).toContain('data.local_file.settings is read only at apply time');
-    expect(because.at(-1)).toContain('input of terraform_data.config changes');
+    expect(because.at(-1)).toContain('Cause not known');
     expect(Math.max(...resources.map((resource) => resource.because.length))).toBe(11);
     expect(deferred_reads[0]!.because.at(-2)).toMatch(/ 20000 replacements follow\.$/);
   });

@@ -71,25 +71,25 @@ test('harmless changes are cut first, and counted', () => {
     ...emptySummary(true, ['Careful.']),
     resources: [...resources(5000, 'create'), ...resources(300, 'delete')],
   };
-  const markdown = toMarkdown(summary, heading);
+  const [top, markdown] = toMarkdown(summary, heading).split('<details>');
   expect(markdown.match(/\*\*delete\*\*.*\n {2}- `Cause/g)).toHaveLength(300);
   expect(markdown.lastIndexOf('**delete**')).toBeLessThan(markdown.indexOf('**create**'));
-  expect(markdown).toContain('Careful.');
+  expect(top).toContain('Careful.');
   expect(markdown).toContain(`Left out: ${5000 - markdown.match(/\*\*create\*\*/g)!.length} items`);
 });
 
 test('where dangerous changes do not all fit, they have all the room', () => {
   const summary = { ...emptySummary(true, []), resources: [...resources(1, 'create'), ...resources(5000, 'delete')] };
-  const markdown = toMarkdown(summary, heading);
+  const [, markdown] = toMarkdown(summary, heading).split('<details>');
   const shown = markdown.match(/\*\*delete\*\*/g)!.length;
-  expect(markdown).toContain(`Left out: ${5000 - shown} items and the causes of ${shown} changes`);
+  expect(markdown).toContain(`Left out: ${5001 - shown} items`);
   expect(markdown).not.toContain('**create**');
 });
 
 test('the log names the deferred read behind hundreds of replacements', () => {
   const lines = toTerminal(summaryOf(chainPlan(500)), heading).map(({ text }) => text);
-  expect(lines).toContainEqual(expect.stringContaining('500 replacements follow'));
-  expect(lines).toContainEqual(expect.stringContaining('Left out: 475 items'));
+  expect(lines[1]).toBe('data.local_file.settings is read only at apply time — replaces 500');
+  expect(lines.length).toBeLessThan(12);
 });
 
 test('an unknown action is shown first, as dangerous', () => {
@@ -102,16 +102,15 @@ test('an unknown action is shown first, as dangerous', () => {
     action_invocations: [{ address: 'action.a.restart' }],
   });
   expect(toTerminal(summary, heading)).toEqual([
-    { text: 'Plan for prod: 1 unknown action, 1 to destroy, 1 to add; 1 warning', colour: 'bold' },
-    { text: 'Dangerous changes:', colour: 'bold' },
+    { text: 'Plan for prod: 1 unknown action, 1 to destroy, 1 to add, 1 action to invoke; 1 warning', colour: 'bold' },
+    { text: expect.stringContaining('affects 1, destroys 1, creates 1'), colour: 'bold' },
     { text: '  unknown action (shred) a.odd', colour: 'red' },
     { text: '  delete  a.old', colour: 'red' },
-    { text: 'Warnings:', colour: 'bold' },
-    { text: expect.stringContaining('invokes action.a.restart'), colour: 'yellow' },
-    { text: 'Changes:', colour: 'bold' },
     { text: '  create  a.new', colour: 'green' },
+    { text: 'Warnings', colour: 'bold' },
+    { text: expect.stringContaining('invokes action.a.restart'), colour: 'yellow' },
   ]);
-  expect(toMarkdown(summary, heading)).toContain('### Dangerous changes\n\n- **unknown action** `shred` `a.odd`');
+  expect(toMarkdown(summary, heading)).toContain('\n\n- **unknown action** `shred` `a.odd`');
 });
 
 test('an empty summary says whether anything changed', () => {

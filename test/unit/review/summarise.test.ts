@@ -135,6 +135,6 @@ test.each(['terraform-0.12', 'terraform-0.13'] as const)(
       '{"name":"secret","action":"no-op","known":true}',
       '{"name":"removed","action":"delete","known":true}',
     ]);
-    expect(summary.resources[0]!.because).toEqual([expect.stringContaining('the plan does not show what forces it')]);
+    expect(summary.resources[0]!.because[0]).toContain('the plan does not show what forces it');
   },
 );

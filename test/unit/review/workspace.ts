@@ -6,7 +6,8 @@ import { Secrets } from '../../../src/log/secrets.ts';
 import type { StateOutputs } from '../../../src/review/outputs.ts';
 import { parsePlan } from '../../../src/review/plan.ts';
 import { sensitiveValues } from '../../../src/review/sensitive.ts';
-import { summarise } from '../../../src/review/summarise.ts';
+import { readSources } from '../../../src/review/configuration.ts';
+import { review } from '../../../src/review/summarise.ts';
 import { scratchDir } from '../../support/scratch.ts';
 import { engines, toolEnv, type EngineName } from '../../support/tools.ts';
 
@@ -20,6 +21,8 @@ export async function workspace(engine: EngineName, fixture: string) {
   const load = (name: string) =>
     cpSync(join(import.meta.dirname, '../../fixtures/review', name), dir, { recursive: true });
 
+  let lastSnapshot;
+
   async function plan(...args: string[]) {
     const printsJson = !engine.startsWith('terraform-0.');
     const log = await run('plan', '-out=plan.bin', ...(printsJson ? ['-json'] : []), ...args);
@@ -31,13 +34,20 @@ export async function workspace(engine: EngineName, fixture: string) {
     const outputsBefore = parseJson(await run('output', '-json')) as StateOutputs;
     const plan = parsePlan(text);
     const secrets = new Secrets().add(sensitiveValues(plan));
-    const context = { warnings, outputsBefore, mask: (text: string) => secrets.mask(text) };
-    return { plan, context, summary: summarise(plan, context) };
+    const sources = await readSources(dir, engines[engine].engine);
+    const context = { warnings, outputsBefore, sources, lastSnapshot, mask: (text: string) => secrets.mask(text) };
+    return { plan, context, ...review(plan, context) };
+  }
+
+  /** As a put does, it keeps what the next plan needs. */
+  async function apply(...args: string[]) {
+    ({ snapshot: lastSnapshot } = await plan(...args));
+    await run('apply', 'plan.bin');
   }
 
   load(fixture);
   await run('init');
-  return { dir, run, load, plan, apply: (...args: string[]) => run('apply', '-auto-approve', ...args) };
+  return { dir, run, load, plan, apply };
 }
 
 export type Planned = Awaited<ReturnType<Awaited<ReturnType<typeof workspace>>['plan']>>;

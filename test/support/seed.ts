@@ -1,9 +1,11 @@
 import { createHash } from 'node:crypto';
-import { app } from '../support/configurations.ts';
-import { historyKey, readIndex } from '../support/history.ts';
-import type { Bucket } from '../support/minio.ts';
-import { resource, type Resource } from '../support/resource.ts';
-import type { Version } from '../support/step.ts';
+import pMap from 'p-map';
+import { fillPages } from '../../src/history/pages.ts';
+import { app } from './configurations.ts';
+import { historyKey, readIndex } from './history.ts';
+import type { Bucket } from './minio.ts';
+import { resource, type Resource } from './resource.ts';
+import type { Version } from './step.ts';
 
 export interface Size {
   revisions: number;
@@ -11,17 +13,11 @@ export interface Size {
   stateBytes: number;
 }
 
-const small: Size = { revisions: 10, environments: 1, stateBytes: 50 * 1024 };
-const large: Size = { revisions: 1000, environments: 100, stateBytes: 50 * 1024 * 1024 };
-
-/** The sizes that must not matter to check and get. */
-export const sizes: Record<string, Size> = {
-  '10 revisions, 1 environment, 50 KB of state': small,
-  '1,000 revisions': { ...small, revisions: large.revisions },
-  '100 environments': { ...small, environments: large.environments },
-  '50 MB of state': { ...small, stateBytes: large.stateBytes },
-  'all three': large,
-};
+/** Sizes that must not matter to check and get. */
+export const sizes = {
+  small: { revisions: 10, environments: 1, stateBytes: 50 * 1024 },
+  large: { revisions: 10_000, environments: 100, stateBytes: 50 * 1024 * 1024 },
+} satisfies Record<string, Size>;
 
 /** Fills a bucket with one real apply, multiplied, and gives the newest version. Older revisions get no record. */
 export async function seed(bucket: Bucket, size: Size): Promise<Version> {
@@ -44,16 +40,18 @@ export async function seed(bucket: Bucket, size: Size): Promise<Version> {
   const copies = Math.ceil(size.stateBytes / JSON.stringify(JSON.parse(smallState).resources[0].instances[0]).length);
   const state = await addResources(r, copies);
   const known = { ...index.state, digest: hash('sha256', state), tag: `"${hash('md5', state)}"` };
-  await bucket.put(historyKey(r), JSON.stringify({ ...index, count: size.revisions, entries, state: known }));
+  const paged = fillPages({ ...index, count: size.revisions, versions: size.revisions, entries, state: known });
+  const files = Object.entries({ ...paged.files, 'index.json': JSON.stringify(paged.index) });
+  await pMap(files, ([name, body]) => bucket.put(historyKey(r, name), body), { concurrency: 8 });
   return { ...version, revision: entries.at(-1)!.revision };
 }
 
 /** The configuration of what `addResources` adds. */
-export const added = (count: number) => ({
+export const added = (count: number, trigger = 'one') => ({
   'src/added.tf': `resource "terraform_data" "added" {
   count            = ${count}
   input            = "one"
-  triggers_replace = "one"
+  triggers_replace = "${trigger}"
 }`,
 });
 
