@@ -1,6 +1,6 @@
 # docs/image.md explains the build arguments.
 ARG BASE_IMAGE=debian:bookworm-slim
-ARG NODE_IMAGE=node:22-bookworm-slim
+ARG NODE_IMAGE=node:24-bookworm-slim
 
 FROM ${BASE_IMAGE} AS base
 RUN apt-get update \
@@ -20,27 +20,31 @@ ARG OPENTOFU_VERSION=1.11.5
 ARG OPENTOFU_SHA256_AMD64=901121681e751574d739de5208cad059eddf9bd739b575745cf9e3c961b28a13
 ARG OPENTOFU_SHA256_ARM64=1b79f8fe3cbf7ac0540507bb6bd0ecab1675c78393bbf492867eaabb79840eec
 ARG OPENTOFU_ORIGIN=https://github.com/opentofu/opentofu/releases/download
+# Further releases for engine_version, with spaces between them. Each is terraform:VERSION:SUM_AMD64:SUM_ARM64, or tofu:…
+ARG MORE_ENGINES=
 
 # The rest of each archive, its licence included, stays in /usr/local/share/doc.
 RUN set -eu; \
     arch=$(dpkg --print-architecture); \
     mkdir -p /out/bin /out/share/doc; \
     engine() { \
-      name=$1 version=$2 folder=$3; \
+      name=$1 version=$2 file=$1$5; \
       [ -n "$version" ] || return 0; \
-      case $arch in amd64) sum=$4 ;; arm64) sum=$5 ;; *) echo "No checksum for $arch" >&2; exit 1 ;; esac; \
-      curl -fsSL --retry 3 -o "/tmp/$name.zip" "$folder/${name}_${version}_linux_$arch.zip"; \
-      echo "$sum  /tmp/$name.zip" | sha256sum --check --strict; \
-      unzip -q "/tmp/$name.zip" -d "/out/share/doc/$name"; \
-      mv "/out/share/doc/$name/$name" /out/bin/; \
+      case $name in terraform) folder=$TERRAFORM_ORIGIN/$version ;; *) folder=$OPENTOFU_ORIGIN/v$version ;; esac; \
+      case $arch in amd64) sum=$3 ;; arm64) sum=$4 ;; *) echo "No checksum for $arch" >&2; exit 1 ;; esac; \
+      curl -fsSL --retry 3 -o "/tmp/$file.zip" "$folder/${name}_${version}_linux_$arch.zip"; \
+      echo "$sum  /tmp/$file.zip" | sha256sum --check --strict; \
+      unzip -q "/tmp/$file.zip" -d "/out/share/doc/$file"; \
+      mv "/out/share/doc/$file/$name" "/out/bin/$file"; \
     }; \
-    engine terraform "$TERRAFORM_VERSION" "$TERRAFORM_ORIGIN/$TERRAFORM_VERSION" \
-      "$TERRAFORM_SHA256_AMD64" "$TERRAFORM_SHA256_ARM64"; \
-    engine tofu "$OPENTOFU_VERSION" "$OPENTOFU_ORIGIN/v$OPENTOFU_VERSION" \
-      "$OPENTOFU_SHA256_AMD64" "$OPENTOFU_SHA256_ARM64"
+    engine terraform "$TERRAFORM_VERSION" "$TERRAFORM_SHA256_AMD64" "$TERRAFORM_SHA256_ARM64" ''; \
+    engine tofu "$OPENTOFU_VERSION" "$OPENTOFU_SHA256_AMD64" "$OPENTOFU_SHA256_ARM64" ''; \
+    for more in $MORE_ENGINES; do \
+      IFS=:; set -- $more; unset IFS; \
+      engine "$1" "$2" "$3" "${4:-}" "-$2"; \
+    done
 
 
-# The build's V8 code cache fits one Node binary and architecture, so the image takes Node from this stage.
 FROM ${NODE_IMAGE} AS resource
 WORKDIR /src
 COPY package.json package-lock.json ./

@@ -80,8 +80,9 @@ export async function download(
     await requireSigned(sums, signature.body, key, maker.title);
     const lines = sums.body.toString().split('\n');
     const [sum] = lines.map((line) => line.trim().split(/\s+\*?/)).find(([, file]) => file === archive) ?? [];
-    if (!sum)
+    if (!sum) {
       throw new Failure(`${sums.url} does not list ${archive}. Choose a version that is built for this worker.`);
+    }
 
     const url = sums.url.replace(/[^/]*$/, archive);
     say(`Downloading ${maker.title} ${version} from ${url}`);
@@ -126,7 +127,7 @@ export async function requireSigned(file: Fetched, signature: Buffer, key: Key, 
     await verify({
       message: await createMessage({ binary: file.body }),
       signature: await readSignature({ binarySignature: signature }),
-      verificationKeys: key,
+      verificationKeys: key.toPublic(),
       expectSigned: true,
       // HashiCorp has extended its key by certifying it anew, so the certificate is younger than most releases.
       config: { allowInsecureVerificationWithReformattedKeys: true },
@@ -170,8 +171,9 @@ class Site {
 
   constructor(mirror: string | undefined, env: Variables) {
     if (mirror !== undefined) {
-      if (!URL.canParse(mirror))
+      if (!URL.canParse(mirror)) {
         throw new Failure('engine_mirror is not a URL. Write it like https://example.com/terraform.');
+      }
       const { username, password, origin, pathname } = new URL(mirror);
       const login = unescape(`${username}:${password}`);
       secrets.add([password, unescape(password)]);

@@ -73,8 +73,9 @@ export function wantedVersion(
     if (line) return readVersionLine(line, name, configuration);
     const other = name === 'terraform' ? 'opentofu' : 'terraform';
     const misplaced = advise && findVersionLine(other, configuration);
-    if (misplaced)
+    if (misplaced) {
       advise(`${misplaced.file} names a version of ${other}, but ${name} runs. To use it, set engine: ${other}.`);
+    }
     return requiredVersion(name, configuration);
   }
   if (/^1(\.[12])?$/.test(text)) {
@@ -170,8 +171,9 @@ const isOverride = (file: string): boolean => /(^|_)override\.(tf|tofu)(\.json)?
 /** The name and the path of each file that the engine will load from a module, override files last. */
 function moduleFiles(name: EngineName, dir: string, overrides: { from: string; to: string }[]): [string, string][] {
   const files = new Map(readdirSync(dir).map((file) => [file, join(dir, file)]));
-  for (const { from, to } of overrides)
+  for (const { from, to } of overrides) {
     if (isFolder(dirname(to)) && realpathSync(dirname(to)) === dir) files.set(basename(to), from);
+  }
   const loaded = (file: string): boolean =>
     name === 'terraform'
       ? /^[^.].*\.tf(\.json)?$/.test(file)
@@ -188,7 +190,10 @@ function readModuleFile(path: string): { required: string[]; sources: string[] }
     const text = readFileSync(path, 'utf8').replace(/^\ufeff/, '');
     if (path.endsWith('.json')) {
       const members = (value: unknown, key?: string): unknown[] =>
-        [value].flat().flatMap((each) => (key ? Object(each)[key] : Object.values(Object(each))) ?? []);
+        [value].flat().flatMap((each) => {
+          const object = Object(each) as Record<string, unknown>;
+          return (key ? object[key] : Object.values(object)) ?? [];
+        });
       const file: unknown = JSON.parse(text);
       return {
         required: members(members(file, 'terraform'), 'required_version').map(String),

@@ -42,8 +42,9 @@ export function listVersions(index: Index, question: Question, { outside, oldPla
     const since = new Set(index.entries.slice(index.entries.indexOf(from)));
     return [...versions(entries.filter((entry) => entry === from || (since.has(entry) && isWanted(entry)))), ...last];
   }
-  if (outside ? sameVersion(outside, asked) && last.length > 0 : newest && isAhead(index, asked, newest))
+  if (outside ? sameVersion(outside, asked) && last.length > 0 : newest && isAhead(index, asked, newest)) {
     return [asked];
+  }
   const kept = isFromOldResource(index, asked, outside) ? [asked] : [];
   return [...kept, ...(last.length > 0 || !newest ? last : versions([newest]))];
 }

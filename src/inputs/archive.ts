@@ -78,8 +78,9 @@ function stamps(dir: string, found: Stamps): Stamps {
     if (name === '.git' || (basename(dir) === '.terraform' && name !== 'modules') || isPrivateDir(path)) continue;
     const stats = lstatSync(onDisk(path), { bigint: true, throwIfNoEntry: false });
     if (stats?.isDirectory()) stamps(path, found.set(path, { kind: 'folder', time: 0n }));
-    else if (stats?.isFile() || stats?.isSymbolicLink())
+    else if (stats?.isFile() || stats?.isSymbolicLink()) {
       found.set(path, { kind: stats.isFile() ? 'file' : 'link', time: stats.ctimeNs });
+    }
   }
   return found;
 }

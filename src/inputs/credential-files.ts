@@ -94,7 +94,8 @@ function isRelative(text: string): boolean {
 
 function mapPaths(value: Json, name: string, change: (path: string, name: string) => string): Json {
   if (Array.isArray(value)) return value.map((item) => mapPaths(item, name, change));
-  if (isObject(value))
+  if (isObject(value)) {
     return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapPaths(item, key, change)]));
+  }
   return typeof value === 'string' && PATH_SETTING.test(name) ? change(value, name) : value;
 }

@@ -102,8 +102,9 @@ export function readDeclarations(files: Map<string, string>, readsTofu: boolean)
       blocks: inner,
     } of blocks) {
       if (type === 'variable') found.variables.set(label, { ...found.variables.get(label), ...variableOf(attributes) });
-      if (type === 'import')
+      if (type === 'import') {
         found.imports.push({ to: attributes.get('to')?.text ?? '', id: attributes.get('id')?.string });
+      }
       for (const setting of type === 'terraform' ? inner : []) {
         if (setting.type === 'encryption') found.encrypted = true;
         if (setting.type !== 'required_providers') continue;
@@ -117,8 +118,9 @@ export function readDeclarations(files: Map<string, string>, readsTofu: boolean)
 function variableOf(attributes: Block['attributes']): Declaration {
   const declaration: Declaration = {};
   for (const [name, { text, string, leaves }] of attributes) {
-    if (name === 'sensitive' || name === 'ephemeral' || name === 'const')
+    if (name === 'sensitive' || name === 'ephemeral' || name === 'const') {
       declaration[name] = (string ?? text) !== 'false';
+    }
     if (name === 'type') declaration.type = text;
     if (name === 'default') {
       declaration.defaultLeaves = leaves();

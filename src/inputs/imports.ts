@@ -68,8 +68,9 @@ export function placeImports(
   const entries = impliedProviders(dir, [...imports.keys()], declarations).map(
     ([name, source]) => `    ${name} = { source = ${quoted(source)} }\n`,
   );
-  if (entries.length > 0)
+  if (entries.length > 0) {
     place(join(dir, PROVIDERS_FILE), `terraform {\n  required_providers {\n${entries.join('')}  }\n}\n`);
+  }
 }
 
 /**

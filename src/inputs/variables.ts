@@ -87,8 +87,9 @@ export class InputVariables {
       const assignment = layer?.assignments.get(name);
       if (!layer?.native || !assignment || this.#isEphemeral(name)) return [];
       const source = assignment.source();
-      if (layer.syntax === 'json')
+      if (layer.syntax === 'json') {
         return source === assignment.source(this.#typeOf(name)) ? [] : [{ layer, name, lines: [] }];
+      }
       const heredocs = [...tokens(source)].filter(({ kind, text }) => kind === 'heredoc' && text.includes('\r\n'));
       const lines = heredocs.flatMap(({ text }) => /\n\s*(\S.*\r\n)/.exec(text)?.[1] ?? []);
       return heredocs.length > 0 ? [{ layer, name, lines }] : [];

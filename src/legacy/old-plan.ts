@@ -40,7 +40,8 @@ async function readOldPlan(envName: string, holder: Environment): Promise<OldPla
     version: { env_name: envName, serial: '', plan_only: 'true', plan_checksum: sha256(planFile) },
     planFile,
     planJsonGz,
-    remove: async (engine, lockTimeoutMs) =>
-      void (await (await holder.workspace(engine, lockTimeoutMs)).remove('force')),
+    async remove(engine, lockTimeoutMs) {
+      await (await holder.workspace(engine, lockTimeoutMs)).remove('force');
+    },
   };
 }

@@ -18,7 +18,7 @@ export function storageWorkspace(
 ): Workspace {
   const binding = localBinding('default');
   let stopCheckpoints = (): Promise<void> => Promise.resolve();
-  let pushed = false;
+  let pushes = 0;
 
   /** Nothing while Terraform is in the middle of writing it, or if the disk filled up then. */
   function localState(): Buffer | undefined {
@@ -67,6 +67,7 @@ export function storageWorkspace(
       else rmSync(binding.file, { force: true });
       if (!succeeded) return command();
 
+      // `push` sets it while the command runs.
       pushed = false;
       stopCheckpoints = startCheckpoints(before);
       let good = false;
@@ -76,13 +77,13 @@ export function storageWorkspace(
         return result;
       } finally {
         await stopCheckpoints();
-        const after = pushed ? undefined : localState();
+        const after = pushes > pushesBefore ? undefined : localState();
         if (after && (good || !before?.equals(after))) await save(after, !good);
       }
     },
     async push(state) {
       // The local copy is older than this one, and must not be uploaded over it.
-      pushed = true;
+      pushes++;
       await stopCheckpoints();
       await upload(state, true);
     },

@@ -2,13 +2,15 @@ import { isDeepStrictEqual } from 'node:util';
 import { isObject, type Json, type JsonObject } from '../formats/json.ts';
 import type { Change } from './plan.ts';
 
-/** Keys into a value. Besides real keys, it may hold `ANY`, and may end with `EXISTS`. */
+/** Keys into a value. Besides real keys, it may hold `ANY`, and may end with `EXISTS` or `IS_NULL`. */
 export type Path = readonly string[];
 
 /** Stands for every key, where it is not known which is used. */
 export const ANY = '\0any';
 /** Only whether there is something at the path matters, not what: `length(a)` uses `a` at `[ANY, EXISTS]`. */
 export const EXISTS = '\0exists';
+/** Only whether the value at the path is null matters, as in `a != null`. */
+export const IS_NULL = '\0null';
 
 export function isContainer(value: Json | undefined): value is Json[] | JsonObject {
   return Array.isArray(value) || isObject(value);
@@ -68,6 +70,8 @@ export function differs(change: Change): boolean {
 export function changesAt(change: Change, [key, ...rest]: Path): boolean {
   const { before, after } = change;
   if (key === EXISTS) return (before === undefined) !== (after === undefined && !change.after_unknown);
+  if (key === IS_NULL)
+    return change.after_unknown === true || ((before ?? null) === null) !== ((after ?? null) === null);
   if (key === undefined || change.after_unknown === true || ![before, after].some(isContainer)) {
     return isUnknown(change) || differs(change);
   }

@@ -4,7 +4,7 @@ import { actionOf, ownsObject } from './actions.ts';
 import { child, isContainer, keysOf } from './attributes.ts';
 import type { Plan, ResourceChange } from './plan.ts';
 import type { Secrecy } from './sensitive.ts';
-import { type Difference, differences, documentIn, isEmpty } from './values.ts';
+import { type Difference, differences, documentIn, isEmpty, mergedTag } from './values.ts';
 
 export interface Drift {
   resource: ResourceChange;
@@ -23,7 +23,10 @@ export function realDrift(plan: Plan, secrecy: Secrecy): Map<string, Drift> {
   const real = drifted.flatMap((resource): Drift[] => {
     if (actionOf(resource) !== 'update') return [{ resource, differences: [] }];
     const { before, after } = resource.change;
-    const all = differences(resource.change, secrecy).filter((difference) => !isRespelt(difference));
+    // Once a default tag is edited, the provider reads its old value as a tag of the resource's own.
+    const wasDefaultTag = ({ steps: [attribute = '', ...keys], before: was, after: now }: Difference): boolean =>
+      !was && !!now && mergedTag(before, [String(attribute).replace(/^\w+_tags$/, 'tags'), ...keys]) === now;
+    const all = differences(resource.change, secrecy).filter((one) => !isRespelt(one) && !wasDefaultTag(one));
     const echoes = new Set(
       [...new Set(all.map(({ steps }) => String(steps[0])))].filter((name) =>
         isEcho(child(before, name), child(after, name), attached.get(resource) ?? []),
@@ -35,10 +38,11 @@ export function realDrift(plan: Plan, secrecy: Secrecy): Map<string, Drift> {
   return new Map(real.map((drift) => [drift.resource.address, drift]));
 }
 
-/** `null` for `{}`, or the same JSON in another layout. */
+/** `{}`, `0` or `false` where the state had nothing, or the same JSON in another layout. */
 function isRespelt({ before, after }: Difference): boolean {
   const document = documentIn(before);
-  return (isEmpty(before) && isEmpty(after)) || (!!document && isDeepStrictEqual(document, documentIn(after)));
+  const isUnset = isEmpty(before) && (isEmpty(after) || after === 0 || after === false);
+  return isUnset || (!!document && isDeepStrictEqual(document, documentIn(after)));
 }
 
 /**

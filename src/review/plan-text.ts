@@ -63,7 +63,8 @@ export function* diffLines(planText: string): Generator<string> {
     else yield `${sign === '~' ? '!' : sign}${indent} ${line.slice(whole.length)}`;
 
     if (heredoc === undefined && line.endsWith('<<-EOT')) heredoc = (whole.length || line.search(/\S/)) + 2;
-    else if (heredoc !== undefined && line.search(/\S/) < heredoc && line.trimStart().startsWith('EOT'))
+    else if (heredoc !== undefined && line.search(/\S/) < heredoc && line.trimStart().startsWith('EOT')) {
       heredoc = undefined;
+    }
   }
 }

@@ -48,6 +48,12 @@ export function ownTagsOf(attribute: string): string | undefined {
   return MERGED_TAGS.get(attribute);
 }
 
+/** The value of a resource's own tag among its merged tags, where `steps` lead to one. */
+export function mergedTag(resource: Json | undefined, [attribute, key, ...rest]: Step[]): Json | undefined {
+  const [merged] = [...MERGED_TAGS].find(([, own]) => own === attribute) ?? [];
+  return merged && rest.length === 0 ? child(child(resource, merged), String(key)) : undefined;
+}
+
 /** What differs between a change's two sides, down to nested keys and into JSON strings. Paths begin with `name`. */
 export function differences(change: Change, secrecy: Secrecy, name = ''): Difference[] {
   const found: Difference[] = [];
@@ -59,6 +65,8 @@ export function differences(change: Change, secrecy: Secrecy, name = ''): Differ
     const holder = steps.slice(0, -1).join('.');
     const key = steps.at(-1);
     const tag = !name && typeof key === 'string' && TAG_PATH.test(holder) ? secrecy.mask(key) : undefined;
+    // A default tag that has changed is first read as the resource's own, and then seems to be removed.
+    if (tag !== undefined && now.value === undefined && mergedTag(change.after, steps) !== undefined) return;
     if (tag !== undefined) {
       const own = `${holder.replace(/\w+$/, (last) => MERGED_TAGS.get(last) ?? last)} ${tag}`;
       if (tags.has(own)) return;

@@ -34,8 +34,9 @@ async function findOutside(
   const look = (): Promise<[Index, StateHead | undefined]> => Promise.all([history.index(), environment.state.head()]);
   const [index, state] = await look();
   const isHidden = index.marks.some((mark) => hidesState(mark, history.silence));
-  if (!state || isHidden || (await explains(index, state, environment)) || !(await state.isListable()))
+  if (!state || isHidden || (await explains(index, state, environment)) || !(await state.isListable())) {
     return { index };
+  }
 
   const outside = outsideVersion(name, state);
   if (sameVersion(outside, asked)) return { index, outside };
@@ -70,7 +71,8 @@ async function reachBack(history: History, recent: Index, question: Question, ou
   const { asked, wanted } = question;
   let index = await history.withVersion(recent, asked, wanted.includes('plan') ? ['applies', 'plans'] : ['applies']);
   if (entryOf(index, asked)) return index;
-  if (wanted.includes('destroy') && index.purgedBelow)
+  if (wanted.includes('destroy') && index.purgedBelow) {
     index = await history.since(index, index.purgedBelow, ['applies']);
+  }
   return !asked && listVersions(index, question, { outside }).length > 0 ? history.whole(index) : index;
 }

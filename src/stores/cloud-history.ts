@@ -121,8 +121,9 @@ export class CloudHistory implements HistoryStore {
         );
         return;
       }
-      for (const name of [...side.fileWorkspaces, this.#sideName])
+      for (const name of [...side.fileWorkspaces, this.#sideName]) {
         await this.#place.store.delete(this.#place.stateKey(name));
+      }
     } catch (error) {
       warn(`The workspace "${this.#sideName}" is no longer needed, but could not be deleted. ${messageOf(error)}`);
     }

@@ -65,11 +65,12 @@ describe('the image', () => {
     ]);
   });
 
-  test('can hold one engine, of another version', async () => {
-    const other = { ...args, ...releases.publish('terraform-1.5.7', '1.5.7'), OPENTOFU_VERSION: '' };
+  test('can hold one engine, in several versions', async () => {
+    const sum = Object.values(releases.publish('terraform-1.5.7', '1.5.7')).at(-1);
+    const other = { ...args, MORE_ENGINES: `terraform:1.5.7:${sum}:${sum}`, OPENTOFU_VERSION: '' };
     const stage = await buildah.build('localhost/other', other, '--target', 'engines');
-    expect(await stage.run(['ls', '/out/bin'])).toBe('terraform\n');
-    expect(await stage.run(['env', 'CHECKPOINT_DISABLE=1', '/out/bin/terraform', 'version'])).toContain('v1.5.7');
+    expect(await stage.run(['ls', '/out/bin'])).toBe('terraform\nterraform-1.5.7\n');
+    expect(await stage.run(['env', 'CHECKPOINT_DISABLE=1', '/out/bin/terraform-1.5.7', 'version'])).toContain('v1.5.7');
   });
 
   test('is not built from an archive with a wrong checksum', async () => {
@@ -78,10 +79,14 @@ describe('the image', () => {
   });
 });
 
-test('actionlint accepts the release workflow', async () => {
-  const { stdout } = await run(tool('actionlint'), ['.github/workflows/release.yml'], {
-    cwd: repoRoot,
-    env: process.env,
-  });
+test('actionlint accepts the workflows', async () => {
+  const { stdout } = await run(
+    tool('actionlint'),
+    ['.github/workflows/release.yml', '.github/workflows/concourse.yml'],
+    {
+      cwd: repoRoot,
+      env: process.env,
+    },
+  );
   expect(stdout).toBe('');
 });

@@ -7,10 +7,13 @@ import type { Concourse } from './concourse.ts';
 export async function follow(concourse: Concourse, id: number, onLog?: (log: string) => Promise<void>) {
   // Events name their step by its id in the plan. `across` adds steps while the build runs.
   const planned = new Map<string, StartedStep>();
+  // The build's list of resources would leave out an input that is also an output.
+  const inputs: BuildResult['inputs'] = {};
   const learn = (plan: unknown) => {
     for (const node of mapsWith('id', plan).filter((each) => !String(each.id).includes('/image-'))) {
       const kind = (['get', 'put', 'task', 'across'] as const).find((each) => node[each]);
       if (kind) planned.set(node.id, { kind, name: (node.across?.vars[0] ?? node[kind]).name });
+      if (node.get?.version) inputs[node.get.name] = node.get.version;
     }
   };
   learn(await concourse.api(`builds/${id}/plan`));
@@ -40,7 +43,5 @@ export async function follow(concourse: Concourse, id: number, onLog?: (log: str
   }
 
   const { job_name: job, status } = await concourse.api(`builds/${id}`);
-  const used = (await concourse.api(`builds/${id}/resources`)).inputs;
-  const inputs = Object.fromEntries(used.map(({ name, version }: any) => [name, version]));
   return { job, status, succeeded: status === 'succeeded', inputs, steps: [...steps], log } satisfies BuildResult;
 }

@@ -28,6 +28,9 @@ export const settings = {
   },
 };
 
+/** Every 30 s it drops the cached gets that no job is about to use, which would make a recording depend on timing. */
+const CACHE_COLLECTOR = 'collector_resource_caches';
+
 export const pipelineName = (topic: string) => `test-${topic}-${randomBytes(3).toString('hex')}`;
 
 /** Asks until the answer is truthy. The test's timeout ends the wait. */
@@ -50,10 +53,12 @@ export class Concourse {
     this.token = parse(readFileSync(join(this.home, '.flyrc'), 'utf8')).targets.test.token.value;
     await this.setPipeline(this.clock, 'jobs: [{ name: tick, plan: [] }]');
     await this.fly('unpause-pipeline', '-p', this.clock);
+    if (env.RECORD) await this.fly('pause-component', '-n', CACHE_COLLECTOR);
   }
 
   async close(): Promise<void> {
     await this.fly('destroy-pipeline', '-n', '-p', this.clock);
+    if (env.RECORD) await this.fly('unpause-component', '-n', CACHE_COLLECTOR);
   }
 
   async fly(...args: string[]): Promise<string> {

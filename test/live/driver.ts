@@ -130,12 +130,17 @@ export class LiveDriver implements Driver {
   /** Concourse's own timer makes these checks. */
   private async newHistoriesChecked(): Promise<void> {
     const timed = timedResources(this.config!);
-    await poll(async () => {
-      const resources = (await this.api('resources')).filter(({ name }: any) => timed.includes(name));
-      const failed = resources.find(({ build }: any) => ['failed', 'errored'].includes(build?.status));
-      if (failed) await this.check(failed.name);
-      return resources.every(({ build }: any) => build?.status === 'succeeded');
-    });
+    const checked = () =>
+      poll(async () => {
+        const resources = (await this.api('resources')).filter(({ name }: any) => timed.includes(name));
+        const failed = resources.find(({ build }: any) => ['failed', 'errored'].includes(build?.status));
+        if (failed) await this.check(failed.name);
+        return resources.every(({ build }: any) => build?.status === 'succeeded') ? resources : undefined;
+      });
+    if ((await checked()).every(({ last_checked }: any) => last_checked)) return;
+    // That check may have been of the history before. The timer ticks as often as the scheduler.
+    for (let tick = 0; tick < 2; tick++) await this.concourse.schedulerTick();
+    await checked();
   }
 
   private api(path: string, method?: string) {

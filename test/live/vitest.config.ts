@@ -8,7 +8,9 @@ export default defineConfig({
     // Each test has a pipeline and a bucket of its own, and mostly waits for the scheduler's next tick.
     sequence: { concurrent: true },
     maxConcurrency: Number(process.env.TEST_PIPELINES ?? 8),
-    testTimeout: 3_600_000,
+    // On a busy worker, containerd now and then loses all output of a process that ends at once.
+    retry: 1,
+    testTimeout: 1_800_000,
     hookTimeout: 600_000,
   },
 });

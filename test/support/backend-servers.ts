@@ -4,7 +4,7 @@ import { get } from 'node:https';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import type { S3Server } from './backend-config.ts';
-import { findOrInstall, onPath } from './install.ts';
+import { onPath } from './install.ts';
 import { run, startProcess } from './process.ts';
 import { scratchDir, writeFiles } from './scratch.ts';
 import { tool } from './tools.ts';
@@ -47,7 +47,7 @@ export async function startConsul() {
   const server = processes('consul');
   const [http, raft, serf] = await freePorts(3);
   const ports = `ports { http = ${http} server = ${raft} serf_lan = ${serf} serf_wan = -1 dns = -1 grpc = -1 }`;
-  const consul = findOrInstall('consul', { conda: 'consul', folder: 'consul' });
+  const consul = tool('consul');
   server.start(consul, 'agent', '-dev', '-bind=127.0.0.1', '-hcl=disable_update_check = true', `-hcl=${ports}`);
   const address = `127.0.0.1:${http}`;
   const api = (path: string) => fetch(`http://${address}/v1/${path}`);
@@ -80,12 +80,12 @@ export async function startKubernetes() {
   writeFiles(server.dir, { 'tokens.csv': `${token},test,1,system:masters\n`, kubeconfig: JSON.stringify(kubeconfig) });
 
   server.start(
-    findOrInstall('etcd', { conda: 'etcd', folder: 'kubernetes' }),
+    tool('etcd'),
     ...flags({ 'listen-client-urls': etcd, 'advertise-client-urls': etcd, 'listen-peer-urls': peers }),
     ...flags({ 'initial-advertise-peer-urls': peers, 'initial-cluster': `default=${peers}` }),
   );
   server.start(
-    findOrInstall('kube-apiserver', { conda: 'kubernetes-server', folder: 'kubernetes' }),
+    tool('kube-apiserver'),
     ...flags({ 'etcd-servers': etcd, 'secure-port': port, 'token-auth-file': 'tokens.csv' }),
     ...flags({ 'bind-address': '127.0.0.1', 'advertise-address': '127.0.0.1', 'endpoint-reconciler-type': 'none' }),
     ...flags({ 'tls-cert-file': 'cert.pem', 'tls-private-key-file': 'key.pem', 'cert-dir': server.dir }),
@@ -125,7 +125,7 @@ export async function startSeaweed() {
   const identities = [{ name: 'test', credentials, actions: ['Admin', 'Read', 'Write', 'List'] }];
   writeFiles(server.dir, { 's3.json': JSON.stringify({ identities }) });
   server.start(
-    findOrInstall('weed', { conda: 'seaweedfs', folder: 'seaweedfs' }),
+    tool('weed'),
     'server',
     ...flags({ dir: server.dir, ip: '127.0.0.1', 'master.telemetry': false, 'master.volumeSizeLimitMB': 16 }),
     ...flags({ s3: true, 's3.config': 's3.json', 's3.port.iceberg': 0, 'volume.max': 64, 'volume.minFreeSpace': 0 }),

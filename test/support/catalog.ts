@@ -40,6 +40,11 @@ export const programs = {
   'ssh-keygen': openssh,
   openssl: { conda: 'openssl', folder: 'openssl' },
   actionlint: { conda: 'actionlint', folder: 'actionlint' },
+  conftest: { fits: false, conda: 'conftest=0.68.0', folder: 'conftest' },
+  consul: { conda: 'consul', folder: 'consul' },
+  etcd: { conda: 'etcd', folder: 'kubernetes' },
+  'kube-apiserver': { conda: 'kubernetes-server', folder: 'kubernetes' },
+  weed: { conda: 'seaweedfs', folder: 'seaweedfs' },
 } satisfies Record<string, Program>;
 
 export type ProgramName = keyof typeof programs;

@@ -13,7 +13,7 @@ async function demo(): Promise<void> {
     const seen: string[] = [];
     for (const name of ['v1', 'v2']) {
       git.commit(release(name));
-      const builds = await pipeline.settle();
+      const builds = await pipeline.runTriggered();
       if (builds.some(({ succeeded }) => !succeeded)) throw new Error('A build failed.');
       seen.push(`  after ${name}: ${JSON.stringify(JSON.parse(builds.at(-1)!.artifacts.read('terraform/metadata')))}`);
     }

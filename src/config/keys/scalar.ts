@@ -12,9 +12,9 @@ export function readScalar(schema: z.core.$ZodTypes, raw: Json, path: Path, find
   const result = safeParse(schema, value);
   if (path.at(-1) === 'engine_version' && typeof raw !== 'string') {
     findings.refuse(path, 'must be in quotes, such as `"1.10"`: YAML reads `1.10` as the number 1.1.');
-  } else if (typeof value === 'string' && value.includes('\0'))
+  } else if (typeof value === 'string' && value.includes('\0')) {
     findings.refuse(path, 'holds a NUL character. Remove it.');
-  else if (result.success) return result.data;
+  } else if (result.success) return result.data;
   else if (def.type === 'enum') findings.refuse(path, choices(Object.keys(def.entries), value));
   else findings.refuse(path, result.error.issues[0]?.message ?? 'is not valid.');
   return undefined;

@@ -49,8 +49,9 @@ export function judgeStrayKey(key: string, around: Surroundings, findings: Findi
   }
   const buried = place.guarded.includes('plan_run') ? buriedSafetyKey(value, map) : undefined;
   if (buried) findings.refuse([...path, ...buried], MOVE);
-  else if (!isUnset(value))
+  else if (!isUnset(value)) {
     findings.unknownKey(path, meant ? `Did you mean \`${meant}\`?` : 'Remove it, or look it up in the reference.');
+  }
 }
 
 /** A safety key below an unknown one, as in `parms: {plan_only: true}`, unless `outer` says the same. */

@@ -91,8 +91,9 @@ export class Changes {
   demandFor(instance: Instance): Suspect {
     const { address, action_reason: reason } = instance.resource;
     const step = (): Step => {
-      if (reason === 'replace_because_tainted')
+      if (reason === 'replace_because_tainted') {
         return { root: () => ({ kind: 'taint', name: address, what: 'is tainted' }) };
+      }
       if (reason === 'replace_by_request') {
         return { root: () => ({ kind: 'request', name: address, what: 'is named in the replace param' }) };
       }
@@ -204,7 +205,7 @@ export class Changes {
     let home = scope;
     while (home.caller && withoutKeys(home.path) !== provider.module_address) home = home.caller.scope;
     const site = { scope: home, name: ['provider', provider.name, provider.alias].filter(Boolean).join('.') };
-    const tags = ownTagsOf(attribute);
+    const tags = ownTagsOf(attribute) ?? /(?<=^|_)(tags|labels)$/.exec(attribute)?.[0];
     if (!tags) return suspectsIn(this.#search, site, attribute, inner);
     return suspectsIn(this.#search, site, `default_${tags}`, tags === 'tags' ? [ANY, 'tags', ...inner] : inner);
   }
@@ -331,8 +332,9 @@ function detailsOf(forcing: Path, all: Difference[]): Path[] {
 /** The calls of the modules that come or go with a resource, outermost first, and then its own block. */
 function sitesOf(instance: Instance, comesOrGoes: (scope: Scope) => boolean): Site[] {
   const sites: Site[] = [instance];
-  for (let { scope } = instance; scope.caller && comesOrGoes(scope); scope = scope.caller.scope)
+  for (let { scope } = instance; scope.caller && comesOrGoes(scope); scope = scope.caller.scope) {
     sites.unshift(scope.caller);
+  }
   return sites;
 }
 

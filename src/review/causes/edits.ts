@@ -158,8 +158,9 @@ function* compare(
   const pieces = expression && piecesOf(expression);
   if (!expression || !pieces || typeof was !== 'object' || typeof is !== 'object') {
     const how = howOf(was, is);
-    if (was !== is && !(how === 'was edited' && path[0] === EXISTS))
+    if (was !== is && !(how === 'was edited' && path[0] === EXISTS)) {
       yield { name, how: isNamed ? 'was edited' : how, line };
+    }
     return;
   }
   const isList = expression.kind === 'tuple' || (expression.kind === 'call' && expression.name === 'blocks');

@@ -46,6 +46,9 @@ export function explain(
       const forces = forcing.some((one) => overlap(one, path));
       const value = forces ? { ...difference.value, forces } : difference.value;
       const roots = tracer.trace(questions.valueOf(instance, path))?.roots;
+      // What has drifted in an object that goes anyway is no cause of anything.
+      if (action === 'replace' && !forces && roots?.size === 1 && roots.has(`drift ${instance.resource.address}`))
+        continue;
       if (roots && isExplained(roots)) shares.push({ roots, values: [value], decides: forces || action === 'update' });
       else if (roots || forces || !isConsequence(difference, action)) unexplained.push({ ...difference, value });
       if (difference.sensitive) for (const id of roots?.keys() ?? []) feedingSecrets.add(id);
@@ -144,7 +147,7 @@ function onlyTags({ changes }: Group): boolean {
   return changes.every(isTagChange);
 }
 
-/** Tags come last. Among groups that are as dangerous, drift comes first, and then the larger. */
+/** Tags come last. Among groups that are as dangerous, drift comes first, an unknown cause last, and else the larger. */
 function ordered(groups: Group[]): Group[] {
   const rankOf = (change: GroupedChange): number => {
     if (isTagChange(change)) return safety('no-op');
@@ -154,10 +157,10 @@ function ordered(groups: Group[]): Group[] {
     const changes = group.changes.toSorted((a, b) => rankOf(a) - rankOf(b));
     const worst = rankOf(changes[0] as GroupedChange);
     const dangerous = changes.filter(({ action, incidental }) => isDangerous(action) && !incidental).length;
-    const isDrift = group.causes.some(({ kind }) => kind === 'drift');
+    const has = (wanted: Cause['kind']): number => Number(group.causes.some(({ kind }) => kind === wanted));
     return {
       group: { ...group, changes },
-      order: [Math.min(worst, 0), -dangerous, worst, -Number(isDrift), -changes.length],
+      order: [Math.min(worst, 0), -dangerous, worst, has('unknown') - has('drift'), -changes.length],
     };
   });
   ranked.sort((a, b) => a.order.map((value, at) => value - (b.order[at] ?? 0)).find(Boolean) ?? 0);

@@ -1,5 +1,5 @@
 import { type Expression, type Loop, operands } from '../../formats/hcl-expression.ts';
-import { ANY, EXISTS, type Path } from '../attributes.ts';
+import { ANY, EXISTS, IS_NULL, type Path } from '../attributes.ts';
 import { evaluate, pathPattern, textOf, truthOf, WILDCARD } from './evaluate.ts';
 import { ensure, type Site } from './scope.ts';
 
@@ -92,6 +92,8 @@ export function inputsOf(expression: Expression, wanted: Path, site: Site, every
       use(first, [(name === 'lookup' ? textOf(known(second)) : undefined) ?? ANY, ...path]);
       use(second, []);
       use(third, path);
+    } else if ((name === '==' || name === '!=') && args.some((one) => one.kind === 'literal' && one.value === null)) {
+      for (const argument of args) use(argument, [IS_NULL]);
     } else if (name === 'one') {
       use(first, [ANY, ...path]);
     } else if (name === 'length' || name === 'keys') {
@@ -153,8 +155,9 @@ export function piecesAt(expression: Expression, path: Path, all: { keys(): Iter
   if (first === EXISTS) return [];
   if (expression.kind !== 'call') {
     // A list that becomes a set is asked about by its values.
-    if (expression.kind === 'tuple' && first !== ANY && !/^\d+$/.test(first))
+    if (expression.kind === 'tuple' && first !== ANY && !/^\d+$/.test(first)) {
       return [...all.keys()].map((key) => [key, []]);
+    }
     return first === ANY ? [...all.keys()].map((key) => [key, rest]) : [[first, rest]];
   }
   if (expression.name !== 'blocks') return [...all.keys()].map((key) => [key, path]);

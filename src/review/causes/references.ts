@@ -1,5 +1,5 @@
 import { within, withoutKeys } from '../address.ts';
-import { ANY, EXISTS, type Path } from '../attributes.ts';
+import { ANY, EXISTS, IS_NULL, type Path } from '../attributes.ts';
 import type { Cause } from '../summary.ts';
 import { listed } from '../wording.ts';
 import type { Edits } from './edits.ts';
@@ -84,7 +84,7 @@ function suspectsFor(search: Search, site: Site, argument: string, input: Input)
   const [name, inner] =
     root === 'data' ? [`data.${member}.${rest[0] ?? ''}`, path.slice(1)] : [`${root}.${member}`, path];
   const spelt = inner
-    .filter((key) => key !== EXISTS)
+    .filter((key) => key !== EXISTS && key !== IS_NULL)
     .map((key, at) => {
       if (key === ANY) return '[*]';
       if (/^\d+$/.test(key)) return `[${key}]`;

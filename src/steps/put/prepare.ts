@@ -223,8 +223,9 @@ export class Configuration {
     const changes = (): Promise<number> =>
       this.#trialPlan().then(countChanges, (error: unknown) => {
         // `prevent_destroy` has no other sign.
-        if (error instanceof Failure && /(Instance|Resource instance) cannot be destroyed/.test(error.message))
+        if (error instanceof Failure && /(Instance|Resource instance) cannot be destroyed/.test(error.message)) {
           return Infinity;
+        }
         throw error;
       });
     const asWritten = await changes();

@@ -14,6 +14,11 @@ interface Account {
   sign(request: RestRequest): Promise<RestRequest>;
 }
 
+interface XmlBlob {
+  Name: string;
+  Properties: { 'Last-Modified': string };
+}
+
 interface XmlListing {
   Blobs?: { Blob?: unknown; BlobPrefix?: unknown };
   NextMarker?: string;
@@ -55,8 +60,7 @@ export function azurePlace(config: JsonObject, variables: Variables): CloudPlace
       ),
     async parseListing(body) {
       const { Blobs, NextMarker } = (await (await import('@azure/core-xml')).parseXML(body)) as XmlListing;
-      const all = (found: unknown = []) =>
-        [found].flat() as { Name: string; Properties: { 'Last-Modified': string } }[];
+      const all = (found: unknown = []): XmlBlob[] => [found].flat() as XmlBlob[];
       return {
         objects: all(Blobs?.Blob).map(({ Name, Properties }) => ({
           key: Name,
@@ -118,8 +122,9 @@ function connector(
   const asksManager = listsKeys || settings.isOn('lookup_blob_endpoint');
   const principal = asksManager || (!accessKey && !sas) ? settings.principal() : undefined;
   const [subscription, group] = [settings.get('subscription_id'), settings.get('resource_group_name')];
-  if (asksManager && !(subscription && group))
+  if (asksManager && !(subscription && group)) {
     throw new Unfollowable('a missing subscription_id or resource_group_name');
+  }
   const known = settings.knownCloud();
 
   return async () => {

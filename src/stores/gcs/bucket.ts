@@ -103,8 +103,9 @@ export function gcsPlace(config: JsonObject, variables: Variables): CloudPlace {
     },
     remedy(status, action) {
       if (status === 401) return 'The credentials are wrong or have expired. Check credentials and access_token.';
-      if (status === 403)
+      if (status === 403) {
         return `Grant storage.objects.${PERMISSIONS[action]} on the bucket, as roles/storage.objectUser does.`;
+      }
       return status === 404 ? 'Check backend_config.bucket.' : 'Check backend_config, and its encryption keys.';
     },
   };
@@ -132,8 +133,9 @@ function pathOrContent(setting: string, env: EngineVariables): string {
 function encryptionHeaders(setting: string | undefined, env: EngineVariables): Record<string, string> {
   if (setting === undefined) return {};
   const key = Buffer.from(pathOrContent(setting, env), 'base64');
-  if (key.length !== 32)
+  if (key.length !== 32) {
     throw new Failure('backend_config.encryption_key must be 32 bytes in base64, or a file that holds them.');
+  }
   return {
     'x-goog-encryption-algorithm': 'AES256',
     'x-goog-encryption-key': key.toString('base64'),
@@ -156,7 +158,8 @@ function readCredentials(setting: string | undefined, env: EngineVariables): Jso
     );
   }
   if (!CREDENTIAL_TYPES.includes(text(credentials.type) ?? '')) throw new Unfollowable('the type of the credentials');
-  if ((text(credentials.universe_domain) ?? 'googleapis.com') !== 'googleapis.com')
+  if ((text(credentials.universe_domain) ?? 'googleapis.com') !== 'googleapis.com') {
     throw new Unfollowable('universe_domain');
+  }
   return credentials;
 }

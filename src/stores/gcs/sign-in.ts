@@ -41,6 +41,7 @@ export function signIn(identity: Identity, env: EngineVariables, sender: Sender)
     if (accessToken) return new OAuth2Client({ ...options, credentials: { access_token: accessToken } });
     if (!credentials) return new Compute(options);
     const scopes = impersonate || credentials.type !== 'service_account' ? [PLATFORM] : [STORAGE];
+    // eslint-disable-next-line @typescript-eslint/no-deprecated -- Like Terraform, we take each of four types as given.
     return new GoogleAuth({ scopes, clientOptions: options }).fromJSON(credentials, options);
   }
   function client(): AuthClient {

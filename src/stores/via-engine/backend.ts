@@ -119,8 +119,9 @@ function locks({ env }: Access, { type, config }: BackendSettings): boolean {
 /** Terraform holds a state in memory many times over, Consul holds all in memory, and Kubernetes sends all to a listing. */
 function capacityOf(type: string, release: Release | undefined): Capacity {
   const holder = `the ${type} backend`;
-  if (type !== 'kubernetes')
+  if (type !== 'kubernetes') {
     return { holder, fileBytes: (type === 'consul' ? 32 : 64) * MB, smallFilesBytes: Infinity };
+  }
   // A secret holds 1 MB, and only Terraform 1.6 and later spread a state over several.
   const smallFilesBytes = 0.75 * MB;
   if (!release || (release.name === 'terraform' && atLeast(release, 1, 6, 0))) {

@@ -1,13 +1,12 @@
 // Cases in which standing between the user and the engine could change the result. differential.test.ts draws more.
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { symlinkSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { app, main, shown } from '../../support/configurations.ts';
 import { foreignProvider } from '../../support/differential.ts';
 import { resourcesInState, snapshot } from '../../support/history.ts';
 import { resource } from '../../support/resource.ts';
 import { scratchDir, writeFiles } from '../../support/scratch.ts';
-import { providerMirror } from '../../support/tools.ts';
 
 describe('nothing is destroyed by accident', () => {
   test('Terraform does not get a configuration of .tofu files alone', async () => {

@@ -2,15 +2,15 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { parse, stringify } from 'yaml';
-import { findOrInstall } from '../install.ts';
 import type { Bucket } from '../minio.ts';
 import type { Keys } from '../pipeline/config.ts';
 import { FolderResource } from '../pipeline/resource-type.ts';
 import { repoRoot, type Files } from '../scratch.ts';
+import { tool } from '../tools.ts';
 
 export const examplesDir = join(repoRoot, 'examples');
 
-export const conftest = () => findOrInstall('conftest', { fits: false, conda: 'conftest=0.68.0', folder: 'conftest' });
+export const conftest = () => tool('conftest');
 
 /** A finished build, with its log as a user sees it. */
 export interface Ran {

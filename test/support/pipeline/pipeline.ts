@@ -134,9 +134,6 @@ export class Pipeline implements Past {
     );
   }
 
-  /** The former name of `runTriggered`. */
-  settle = () => this.runTriggered();
-
   private async timerChecks(): Promise<void> {
     for (const name of timedResources(this.config!)) {
       const { checked, history } = this.scopeOf(name);

@@ -96,7 +96,14 @@ export async function replay(recording: Call[]): Promise<Call[]> {
     put: (_, container) => play('put', container),
     // Concourse does not show a check's reply, but the history ends with it.
     async check(_, { name } = {}) {
-      const toBePut = left.filter(({ kind }) => kind === 'put').map(({ version }) => version ?? {});
+      // A put may give back the version that its build got.
+      const isGivenBack = (step: StartedStep) =>
+        current.builds.some(
+          ({ steps, inputs }) => steps.includes(step) && same(inputs[step.name] ?? {}, step.version ?? 0),
+        );
+      const toBePut = left
+        .filter((step) => step.kind === 'put' && !isGivenBack(step))
+        .map(({ version }) => version ?? {});
       const listed = current.versions[name!]!.filter((version) => !toBePut.some((put) => same(put, version)));
       const firstNew = listed.findIndex((version) => !runner.pipeline.historyOf(name!).has(version));
       return firstNew < 0 ? [] : listed.slice(firstNew);

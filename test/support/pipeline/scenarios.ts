@@ -1,5 +1,5 @@
 // What this resource does inside Concourse, beyond the examples. test/live runs these on a real Concourse and records
-// them, test/e2e/pipeline.test.ts runs them on the runner, and test/unit/runner/recorded.test.ts replays the records.
+// them, and test/unit/runner/recorded.test.ts replays the records on the runner.
 import { expect } from 'vitest';
 import { stringify } from 'yaml';
 import { laptop } from '../laptop.ts';
@@ -132,6 +132,17 @@ function planThenApply({ plan, get, cold }: { plan?: Keys; get?: Keys; cold?: bo
 
 const token = { env: { ID_TOKEN: '((id:token))' } };
 const named = { env_name: 'staging' };
+
+/** Each new token starts an empty history. */
+function losesItsPlan(params: Keys, source: Keys): Scenario {
+  return async ({ ci, git, bucket }) => {
+    git.commit(release('v1'));
+    await ci.set(pipeline(bucket, approval(params, params), { source }));
+    await succeeds(ci.run('plan'));
+    expect(await ci.versions('terraform')).toEqual([]);
+    await ends('pending', ci.run('apply'));
+  };
+}
 
 export const scenarios: Record<string, Scenario> = {
   async 'plan then apply, warm cache'({ ci, git, bucket }) {
@@ -281,30 +292,26 @@ export const scenarios: Record<string, Scenario> = {
     expect(await deployed(bucket)).toBe('v1');
   },
 
-  async 'new credentials with a first approval pending'({ ci, git, bucket }) {
+  async 'new credentials with an approval pending'({ ci, git, bucket }) {
+    const rotate = (KEY: string) => ci.set(pipeline(bucket, approval(), { source: { env: { KEY } } }));
     git.commit(release('v1'));
-    await ci.set(pipeline(bucket, approval()));
+    await rotate('first');
     await succeeds(ci.run('plan'));
-    await ci.set(pipeline(bucket, approval(), { source: { env: { KEY: 'rotated' } } }));
-    await succeeds(ci.run('apply'));
-    expect(await deployed(bucket)).toBe('v1');
-  },
-
-  async 'an ID token in source, with env_name there'({ ci, git, bucket }) {
-    git.commit(release('v1'));
-    await ci.set(pipeline(bucket, [...approval(), reader('watch', { passed: ['apply'] })], { source: token }));
-    await succeeds(ci.run('plan'));
-    await succeeds(ci.run('apply'));
-    expect(await seenBy(ci, 'watch')).toBe('v1');
-  },
-
-  async 'an ID token in source, with env_name in params'({ ci, git, bucket }) {
-    git.commit(release('v1'));
-    await ci.set(pipeline(bucket, approval(named, named), { source: { ...token, env_name: undefined } }));
-    await succeeds(ci.run('plan'));
-    expect(await ci.versions('terraform')).toEqual([]);
+    // With no apply yet, check lists nothing: a plan would be the newest version, and trigger whoever watches.
+    await rotate('second');
     await ends('pending', ci.run('apply'));
+    await succeeds(ci.run('plan'));
+    await succeeds(ci.run('apply'));
+
+    git.commit(release('v2'));
+    await succeeds(ci.run('plan'));
+    await rotate('third');
+    await succeeds(ci.run('apply'));
+    expect(await deployed(bucket)).toBe('v2');
   },
+
+  'an ID token in source, with env_name there': losesItsPlan({}, token),
+  'an ID token in source, with env_name in params': losesItsPlan(named, { ...token, env_name: undefined }),
 
   async 'an ID token in params'({ ci, git, bucket }) {
     git.commit(release('v1'));
