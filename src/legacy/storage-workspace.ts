@@ -67,8 +67,7 @@ export function storageWorkspace(
       else rmSync(binding.file, { force: true });
       if (!succeeded) return command();
 
-      // `push` sets it while the command runs.
-      pushed = false;
+      const pushesBefore = pushes;
       stopCheckpoints = startCheckpoints(before);
       let good = false;
       try {

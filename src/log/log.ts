@@ -7,10 +7,13 @@ export type Colour = keyof typeof colours;
 /** Whatever is added here is masked in every later line of the log. */
 export const secrets = new Secrets();
 
+// eslint-disable-next-line no-control-regex
+const CONTROL = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+const CONTROL_BUT_COLOUR = new RegExp(`(?!\\x1b\\[[\\d;]*m)${CONTROL.source}`, 'g');
+
 /** Makes control characters visible, so that a value cannot steer the terminal. */
 export function printable(text: string): string {
-  // eslint-disable-next-line no-control-regex
-  return text.replace(/[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, unicodeEscape);
+  return text.replace(CONTROL, unicodeEscape);
 }
 
 /** One of our own lines in the build log. */
@@ -25,6 +28,5 @@ export function warn(text: string): void {
 
 /** Text that Terraform has formatted: its colours stay, but no other escape, which would come from a value. */
 export function relay(text: string): void {
-  const safe = printable(secrets.mask(text)).replace(/\\u001b(?=\[[\d;]*m)/g, '\x1b');
-  process.stderr.write(`${safe}\n`);
+  process.stderr.write(`${secrets.mask(text).replace(CONTROL_BUT_COLOUR, unicodeEscape)}\n`);
 }

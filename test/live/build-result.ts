@@ -10,7 +10,8 @@ export async function follow(concourse: Concourse, id: number, onLog?: (log: str
   // The build's list of resources would leave out an input that is also an output.
   const inputs: BuildResult['inputs'] = {};
   const learn = (plan: unknown) => {
-    for (const node of mapsWith('id', plan).filter((each) => !String(each.id).includes('/image-'))) {
+    // The get of an image names no resource.
+    for (const node of mapsWith('id', plan).filter(({ get }) => !get || get.resource)) {
       const kind = (['get', 'put', 'task', 'across'] as const).find((each) => node[each]);
       if (kind) planned.set(node.id, { kind, name: (node.across?.vars[0] ?? node[kind]).name });
       if (node.get?.version) inputs[node.get.name] = node.get.version;

@@ -6,35 +6,38 @@ import { toJson } from '../../formats/json.ts';
 import { outputValues, printOutputs } from '../../formats/outputs.ts';
 import { unpack } from '../../history/stored.ts';
 import { warn } from '../../log/log.ts';
+import { freeMemory } from '../../memory.ts';
 import type { Shown } from '../reply.ts';
 
 /** All that a get gives for a version. */
 export interface Contents extends Shown {
   changed: boolean;
   status: 'ok' | 'failed' | 'refused';
-  /** As JSON. */
-  summary: Buffer;
-  markdown: string | Buffer;
-  planText: string | Buffer;
+  /** `summary` is JSON. Each may be as large as the outputs, so they are unpacked only to be written. */
+  texts(): Record<'summary' | 'markdown' | 'planText', Part>;
   /** That of the state which the outputs are from, where it is known. */
   serial?: string;
   planJsonGz(): Promise<Buffer | undefined>;
 }
 
 export function writeContents(dir: string, version: Version, contents: Contents): void {
-  const metadata = [Buffer.from(toJson(outputValues(contents.outputs))), '\n'];
+  writeTexts(dir, contents.texts());
+  freeMemory();
+  write(dir, { 'outputs.json': printOutputs(contents.outputs) });
+  freeMemory();
+  const metadata = [toJson(outputValues(contents.outputs)), '\n'];
   write(dir, {
     name: version.env_name,
     metadata,
     'metadata.json': metadata,
-    'outputs.json': printOutputs(contents.outputs),
     'version.json': `${JSON.stringify(version)}\n`,
     changed: String(contents.changed),
     status: contents.status,
-    'summary.json': [contents.summary, '\n'],
-    'summary.md': contents.markdown,
-    'plan.txt': contents.planText,
   });
+}
+
+function writeTexts(dir: string, { summary, markdown, planText }: ReturnType<Contents['texts']>): void {
+  write(dir, { 'summary.json': [summary, '\n'], 'summary.md': markdown, 'plan.txt': planText });
 }
 
 export function writePlanJson(dir: string, packed: Buffer | undefined): void {

@@ -55,12 +55,14 @@ export async function fromState(environment: Environment, settings: GetSettings)
         : undefined,
     changed: summary.changed,
     status: 'ok',
-    summary: Buffer.from(toJson(summary, 2)),
-    markdown: toMarkdown(summary, {
-      envName: version.env_name,
-      kind: isPlan ? 'plan' : isDestroy ? 'destroy' : 'apply',
+    texts: () => ({
+      summary: toJson(summary, 2),
+      markdown: toMarkdown(summary, {
+        envName: version.env_name,
+        kind: isPlan ? 'plan' : isDestroy ? 'destroy' : 'apply',
+      }),
+      planText: `${pending ? 'The old resource stored no text of this plan; see summary.md.' : NO_RECORD}\n`,
     }),
-    planText: `${pending ? 'The old resource stored no text of this plan; see summary.md.' : NO_RECORD}\n`,
     planJsonGz: () => Promise.resolve(pending?.planJsonGz),
   };
 }

@@ -8,6 +8,7 @@ import { planJsonFile } from '../../history/record.ts';
 import { notApplied } from '../../history/saved-plan.ts';
 import { entryOf, followingApply, isPurged, linkedApply } from '../../history/versions.ts';
 import { say, warn } from '../../log/log.ts';
+import { freeMemory } from '../../memory.ts';
 import type { Environment } from '../../stores/backend.ts';
 import { openBackend } from '../open-backend.ts';
 import { auditOf, PENDING, reply } from '../reply.ts';
@@ -35,6 +36,7 @@ export async function get(request: JsonObject, dir: string): Promise<Reply> {
     writeStateFile(dir, state?.content);
   }
   writeContents(dir, version, contents);
+  freeMemory();
   return reply(version, contents);
 }
 
@@ -67,9 +69,7 @@ async function fromRecords(
     outputs: withOutputs.outputs(),
     masked: withOutputs.masked,
     engine: own.engine,
-    summary: own.text('summary'),
-    markdown: own.text('markdown'),
-    planText: own.text('planText'),
+    texts: () => ({ summary: own.text('summary'), markdown: own.text('markdown'), planText: own.text('planText') }),
     changed: described.changed,
     status: entry.status ?? 'ok',
     headline: described.headline,

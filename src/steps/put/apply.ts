@@ -10,6 +10,7 @@ import { jsonMembers } from '../../formats/json.ts';
 import { contentDigest, isEncrypted, parseState } from '../../formats/state.ts';
 import { restoreOnExit } from '../../inputs/place.ts';
 import { say } from '../../log/log.ts';
+import { freeMemory } from '../../memory.ts';
 import type { Environment } from '../../stores/backend.ts';
 import { draftOf } from './cut-off.ts';
 import { makePlan, type ReviewedPlan } from './plan.ts';
@@ -20,7 +21,9 @@ import type { Run } from './run.ts';
 /** Applies the plan file and records the outcome: the one path of every apply and destroy. */
 export async function applyPlan(run: Run, configuration: Configuration, plan: ReviewedPlan): Promise<Reply | 'stale'> {
   const { settings, inputs, workspace, terraform } = configuration;
+  freeMemory();
   await run.startApplying(draftOf(run, configuration, plan));
+  freeMemory();
   const erroredState = join(inputs.dir, 'errored.tfstate');
   restoreOnExit(erroredState);
   rmSync(erroredState, { force: true });

@@ -11,9 +11,7 @@ import { withoutMark } from '../../history/marks.ts';
 import { draftFile, printRecord } from '../../history/record.ts';
 import { FORMAT, parseStored, unpack, Unreadable } from '../../history/stored.ts';
 import { say, warn } from '../../log/log.ts';
-import { actionOf, objectChanges } from '../../review/actions.ts';
 import { headline } from '../../review/headline.ts';
-import { parsePlan } from '../../review/plan.ts';
 import type { Summary } from '../../review/summary.ts';
 import type { State } from '../../stores/backend.ts';
 import type { ReviewedPlan } from './plan.ts';
@@ -40,20 +38,19 @@ const draftSchema = object({
 
 /** Absent if there is nothing to record, or no way to tell that it is done. */
 export function draftOf(run: Run, configuration: Configuration, plan: ReviewedPlan): Buffer | undefined {
-  const { engine, summary, planText, snapshot, state, planJson } = plan;
-  if (!summary.changed || planJson === undefined) return undefined;
-  const parsed = parsePlan(planJson);
+  const { engine, summary, planText, snapshot, state, effects } = plan;
+  if (!summary.changed || !effects) return undefined;
   const before = digestsOf(state);
   const outputs = summary.outputs.filter(({ action }) => action !== 'no-op');
-  const objects = objectChanges(parsed).map((resource): [string, boolean] => [
-    keyOf(resource.address, resource.deposed),
-    !['delete', 'forget'].includes(actionOf(resource)),
+  const objects = effects.objects.map(({ address, deposed, stays }): [string, boolean] => [
+    keyOf(address, deposed),
+    stays,
   ]);
   // An output that turns out to be null is not in the state, and one that was unknown may turn out as it was.
   const known = outputs.filter((output) => output.known);
   const changes = [...objects, ...known.map(({ name, action }): [string, boolean] => [name, action !== 'delete'])];
   const declared = [...configuration.inputs.declarations.variables.values()];
-  const mayLeak = declared.some(({ sensitive }) => sensitive) || /"(after_)?sensitive": ?true/.test(planJson);
+  const mayLeak = declared.some(({ sensitive }) => sensitive) || effects.hasSensitive;
   const isSecret = ({ known, value }: Summary['outputs'][number]): boolean =>
     known ? value === undefined || run.secretsForMetadata.mask(toJson(value)) !== toJson(value) : mayLeak;
   return gzipSync(

@@ -6,7 +6,8 @@ import type { Json } from '../../formats/json.ts';
 import { resourcesOf } from '../../formats/state.ts';
 import { sameApply } from '../../history/append.ts';
 import { printable, relay, say, secrets, warn } from '../../log/log.ts';
-import { objectChanges } from '../../review/actions.ts';
+import { freeMemory } from '../../memory.ts';
+import { actionOf, objectChanges } from '../../review/actions.ts';
 import { readSources } from '../../review/configuration.ts';
 import { plainSummary } from '../../review/plan-text.ts';
 import { type Plan, parsePlan } from '../../review/plan.ts';
@@ -31,6 +32,12 @@ export interface StoredReview extends Review {
   snapshot?: Json;
 }
 
+/** What the draft of an apply's record needs of the plan's JSON, which is too large to keep. */
+export interface Effects {
+  objects: { address: string; deposed?: string; stays: boolean }[];
+  hasSensitive: boolean;
+}
+
 /** The engine's plan file, which has passed the guards. */
 export interface ReviewedPlan extends StoredReview {
   /** The label of the engine that made it. */
@@ -38,6 +45,8 @@ export interface ReviewedPlan extends StoredReview {
   /** The state that it was made from. */
   state: State | undefined;
   destroy: boolean;
+  /** Absent if the engine could not print the plan as JSON. */
+  effects?: Effects;
   /** For a plan from an earlier step. The old resource's plans have no ID. */
   saved?: { revision?: string };
 }
@@ -83,7 +92,7 @@ export async function reviewSaved(
     if (!stored.summary.warnings.includes(warning)) warn(warning);
   }
   guard(run, configuration, plan, stored);
-  return { ...stored, ...facts };
+  return { ...stored, ...facts, planJson: undefined, effects: plan && effectsOf(plan, stored.planJson ?? '') };
 }
 
 export function logSummary(envName: string, summary: Summary, kind: 'plan' | 'apply' | 'destroy', audit?: Audit): void {
@@ -101,12 +110,19 @@ interface Planned {
 }
 
 /** Nothing that goes wrong with the summary stops a plan that the engine allows; only a guard does. */
-async function reviewPlanFile(run: Run, configuration: Configuration, planned: Planned): Promise<StoredReview> {
+async function reviewPlanFile(
+  run: Run,
+  configuration: Configuration,
+  planned: Planned,
+): Promise<StoredReview & Pick<ReviewedPlan, 'effects'>> {
   const printed = await printPlan(configuration);
   const plan = printed instanceof Failure ? undefined : printed.plan;
   const shortSecrets = learnSecrets(run, plan, planned.state);
   relay(planned.text);
-  const planText = printable(withoutShortSecrets(mask(stripVTControlCharacters(planned.text)), shortSecrets));
+  freeMemory();
+  // In pieces, as stripping a large plan at once takes ten times its size.
+  const plain = planned.text.replace(/(?:.*\n?){1,1000}/g, stripVTControlCharacters);
+  const planText = printable(withoutShortSecrets(mask(plain), shortSecrets));
 
   const warnings = [...planned.warnings, ...protectWarnings(configuration, plan)];
   const plainer = (error: unknown): Pick<StoredReview, 'summary' | 'snapshot'> => {
@@ -119,21 +135,36 @@ async function reviewPlanFile(run: Run, configuration: Configuration, planned: P
       ? plainer(printed)
       : await explainPlan(run, configuration, printed.plan, { ...planned, warnings }).catch(plainer);
 
-  const reviewed = { ...explained, planJson: printed instanceof Failure ? undefined : printed.json, planText };
+  const { json: planJson, effects } = printed instanceof Failure ? {} : printed;
+  const reviewed = { ...explained, planJson, planText, effects };
   guard(run, configuration, plan, reviewed);
   return reviewed;
 }
 
 /** `show -json` decodes the whole state, and fails on a resource that a plan with targets has passed over. */
-async function printPlan({ terraform }: Configuration): Promise<{ json: string; plan: Plan } | Failure> {
+async function printPlan({
+  terraform,
+  settings,
+}: Configuration): Promise<{ json?: string; plan: Plan; effects: Effects } | Failure> {
   try {
+    freeMemory();
     const json = await terraform.showJson();
-    return { json, plan: parsePlan(json) };
+    freeMemory();
+    const plan = parsePlan(json);
+    return { json: settings.operation.kind === 'plan' ? json : undefined, plan, effects: effectsOf(plan, json) };
   } catch (error) {
     stopIfAborted();
     if (error instanceof Failure) return error;
     throw error;
   }
+}
+
+function effectsOf(plan: Plan, json: string): Effects {
+  const objects = objectChanges(plan).map((resource) => {
+    const { address, deposed } = resource;
+    return { address, deposed, stays: !['delete', 'forget'].includes(actionOf(resource)) };
+  });
+  return { objects, hasSensitive: json.includes('sensitive":true') };
 }
 
 /**

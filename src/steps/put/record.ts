@@ -13,6 +13,7 @@ import type { Entry } from '../../history/history-index.ts';
 import { archiveFile, planJsonFile, printRecord, type RunRecord } from '../../history/record.ts';
 import { hasEarlierVersion, versionOf } from '../../history/versions.ts';
 import { say, secrets, warn } from '../../log/log.ts';
+import { freeMemory } from '../../memory.ts';
 import { headline } from '../../review/headline.ts';
 import { toMarkdown } from '../../review/markdown.ts';
 import { afterApply, failedSummary } from '../../review/summarise.ts';
@@ -178,8 +179,10 @@ async function recordAs(
   state: State | undefined,
 ): Promise<Reply> {
   const entry = run.newEntry({ ...facts, changed: done.summary.changed, headline: headline(done.summary) });
+  freeMemory();
   const record = makeRecord(run, entry, done, state?.outputs ?? {});
   const files = printRecord(entry.id, record);
+  freeMemory();
   const recorded = await patiently(() => run.record({ entry, state: state ? stateLeft(state) : 'gone' }, files));
   logSummary(run.environment.name, done.summary, facts.kind, auditOf(entry));
   return replyFor(run, recorded, record);

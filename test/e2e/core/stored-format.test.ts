@@ -53,6 +53,6 @@ test('the history command shows it as a table', async () => {
     expect.stringMatching(/^20.*Z$/),
     'infrastructure/deploy #3',
     '1 to add, 1 output change',
-    rows[3][0],
+    'https://ci.example.com/builds/3',
   ]);
 });
