@@ -102,5 +102,6 @@ export function garbageCollection(command: CommandName, env: Variables): Variabl
   if (env.GOGC !== undefined || env.GOMEMLIMIT !== undefined) return {};
   if (command === 'init') return { GOGC: '400' };
   const room = Math.min(process.constrainedMemory() || Infinity, freemem());
-  return room >= ROOMY_BYTES ? { GOGC: '200' } : {};
+  // With the AWS provider, each further 10 points cost 2% more memory.
+  return room >= ROOMY_BYTES ? { GOGC: '120' } : {};
 }

@@ -45,7 +45,10 @@ export function bareJob(step: Step, { source, files }: Stack): Job {
   const env = { ...source.env, TF_INPUT: '0', TF_WORKSPACE: source.env_name };
   const inFreshDir = (configuration: Files, ...lines: string[]) => {
     const cwd = join(scratchDir('bare', { ...configuration, 'src/backend.tf.json': backend }), 'src');
-    return ['init', ...lines].map((line) => ({ line: ['terraform', ...line.split(' ')], cwd, env }));
+    // Without a configuration, init must not install the providers that the state names.
+    const envOf = (line: string) =>
+      line === 'init' && configuration !== files ? { ...env, TF_WORKSPACE: 'default' } : env;
+    return ['init', ...lines].map((line) => ({ line: ['terraform', ...line.split(' ')], cwd, env: envOf(line) }));
   };
   return () => {
     const [change, plan] = [`-var v=change-${++lastChange}`, join(scratchDir('plan'), 'plan')];

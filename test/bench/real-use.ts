@@ -1,5 +1,7 @@
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { connect, type AddressInfo } from 'node:net';
+import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { createServer } from 'node:tls';
 import { awsEnv, awsStack } from '../support/aws.ts';
@@ -8,8 +10,11 @@ import type { CloudType } from '../support/clouds/emulators.ts';
 import { certificate } from '../support/clouds/identity.ts';
 import { freshBucket } from '../support/minio.ts';
 import { startMoto, type Moto } from '../support/moto.ts';
+import { run } from '../support/process.ts';
 import { startProxy, type Proxy } from '../support/proxy.ts';
+import { scratchDir } from '../support/scratch.ts';
 import { startStep, type Reply, type Version } from '../support/step.ts';
+import { toolEnv } from '../support/tools.ts';
 import { bareJob, ownBin, stepJob, type Stack, type Step } from './jobs.ts';
 import { medians } from './measure.ts';
 import { printTable, whole } from './table.ts';
@@ -26,11 +31,12 @@ export async function realUse(against: string | undefined, stores: readonly stri
   const moto = await startMoto();
   const aws = awsEnv((await behindTls(moto)).endpoint);
   const rows = [];
+  const lock = await lockFile(aws);
   for (const type of stores) {
     const { proxy, source } = await (type === 's3' ? onS3(moto) : onCloud(type as CloudType));
     const stack: Stack = {
       source: { ...source, env_name: 'staging', env: { ...source.env, ...aws, SSL_CERT_FILE: certificate().certFile } },
-      files: awsStack(type),
+      files: { ...awsStack(type), 'src/.terraform.lock.hcl': lock },
     };
     const { version } = await replyOf<Reply>('out', stack);
     // Another resource type has versions of its own.
@@ -54,6 +60,13 @@ export async function realUse(against: string | undefined, stores: readonly stri
     }
   }
   printTable('Real use', ['Job', 'Wall, ms', 'CPU, ms', 'Memory, MB', 'Provider starts', 'Requests'], rows);
+}
+
+/** Repositories commit one, and it has init check the provider's sum. */
+async function lockFile(env: Record<string, string>): Promise<Buffer> {
+  const cwd = join(scratchDir('lock', awsStack('lock')), 'src');
+  await run('terraform', ['init'], { cwd, env: { ...toolEnv(), ...env } });
+  return readFileSync(join(cwd, '.terraform.lock.hcl'));
 }
 
 async function replyOf<R>(name: 'check' | 'out', { source, files }: Stack, binDir?: string): Promise<R> {
@@ -85,8 +98,9 @@ async function onS3(moto: Moto) {
 }
 
 async function onCloud(type: CloudType) {
-  const { proxy, source, secure } = await (await startCloud(type)).freshBucket();
+  const { proxy, source, secure, place, ways } = await (await startCloud(type)).freshBucket();
   proxy.rule = delayed;
-  if (type === 'gcs') source.backend_config.storage_custom_endpoint = `${secure}/storage/v1/`;
+  if (type === 'gcs')
+    source.backend_config = { ...place, ...ways.serviceAccount, storage_custom_endpoint: `${secure}/storage/v1/` };
   return { proxy, source };
 }

@@ -66,7 +66,11 @@ test('a get writes the files of the contract, with exact numbers', async () => {
   expect(got.json('version.json')).toEqual(put.reply.version);
   expect(got.reply).toEqual(put.reply);
   expect(shown(got.reply)).toMatchObject({ big: '12345678901234567890', password: '<sensitive>', text: 'two\nlines' });
-  expect(got.reply.metadata.slice(-3).map(({ name }) => name)).toEqual(['terraform_version', 'plan_summary', 'build_url']);
+  expect(got.reply.metadata.slice(-3).map(({ name }) => name)).toEqual([
+    'terraform_version',
+    'plan_summary',
+    'build_url',
+  ]);
 });
 
 test('a configuration with no outputs gives {}', async () => {

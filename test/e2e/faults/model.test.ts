@@ -86,6 +86,16 @@ test.for(runs.map((steps, number) => ({ steps, number })))('run $number', { time
     await again({ plan_run: true });
   }
 
+  /** A fault may have left the lock, which Terraform's error names. */
+  async function fromLaptop(v: string): Promise<void> {
+    const apply = () => r.laptop(files, 'apply', '-no-color', '-auto-approve', `-var=v=${v}`);
+    await apply().catch(async ({ message }) => {
+      const [, id] = /^ +ID: +(\S+)/m.exec(message) ?? expect.fail(message);
+      await r.laptop(files, 'force-unlock', '-force', id);
+      await apply();
+    });
+  }
+
   async function expectNothingLost(log = ''): Promise<void> {
     const [, copy = ''] = /cat (\S+) > errored/.exec(log) ?? [];
     const kept = existsSync(copy) ? JSON.stringify(JSON.parse(readFileSync(copy, 'utf8'))) : '';
@@ -100,7 +110,7 @@ test.for(runs.map((steps, number) => ({ steps, number })))('run $number', { time
     const vars = { v: `v${number}` };
     const plan = { plan_only: true, vars };
     const { action } = each;
-    if (action === 'laptop') await r.laptop(files, 'apply', '-auto-approve', `-var=v=${vars.v}`);
+    if (action === 'laptop') await fromLaptop(vars.v);
     else {
       if (action === 'plan and run') await again(plan);
       const params = {
