@@ -30,8 +30,10 @@ export function parseYaml(
 export function parseYamlMap(text: string, label: string, expected: string): YamlEntries {
   const root = parseYaml(text, label, (line, problem) => warn(`${label}, line ${line}: ${problem}`));
   if (!root || isNull(root)) return new Map();
-  if (root.kind !== 'map') throw new FileFailure(label, root.line, `the file must be a map of ${expected}`);
-  return root.entries;
+  if (root.kind === 'map') return root.entries;
+  // To YAML, such a comment and the JSON below it are one piece of text.
+  const isComment = root.kind === 'scalar' && /^\/[/*]/.test(root.text);
+  throw new FileFailure(label, root.line, isComment ? SLASH_COMMENT : `the file must be a map of ${expected}`);
 }
 
 export function isNull(node: YamlNode): boolean {

@@ -70,8 +70,9 @@ export function differs(change: Change): boolean {
 export function changesAt(change: Change, [key, ...rest]: Path): boolean {
   const { before, after } = change;
   if (key === EXISTS) return (before === undefined) !== (after === undefined && !change.after_unknown);
-  if (key === IS_NULL)
+  if (key === IS_NULL) {
     return change.after_unknown === true || ((before ?? null) === null) !== ((after ?? null) === null);
+  }
   if (key === undefined || change.after_unknown === true || ![before, after].some(isContainer)) {
     return isUnknown(change) || differs(change);
   }

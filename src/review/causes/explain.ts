@@ -47,8 +47,9 @@ export function explain(
       const value = forces ? { ...difference.value, forces } : difference.value;
       const roots = tracer.trace(questions.valueOf(instance, path))?.roots;
       // What has drifted in an object that goes anyway is no cause of anything.
-      if (action === 'replace' && !forces && roots?.size === 1 && roots.has(`drift ${instance.resource.address}`))
+      if (action === 'replace' && !forces && roots?.size === 1 && roots.has(`drift ${instance.resource.address}`)) {
         continue;
+      }
       if (roots && isExplained(roots)) shares.push({ roots, values: [value], decides: forces || action === 'update' });
       else if (roots || forces || !isConsequence(difference, action)) unexplained.push({ ...difference, value });
       if (difference.sensitive) for (const id of roots?.keys() ?? []) feedingSecrets.add(id);

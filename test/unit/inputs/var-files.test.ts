@@ -48,6 +48,7 @@ it.each([
   ['v.yml', `a: [${'1,'.repeat(400_000)}]`, /line 1: .*YAML tokens/],
   ['v.json', '['.repeat(1_000_000), /line 1: values nest deeper/],
   ['v.json', '{\n"a": 1 // hunter2\n}', /line 2: .*comments/],
+  ['v.json', '// hunter2\n{"a":1}', /line 1: .*comments/],
   ['v.tfvars', 'a = 1\nb = "hunter2\n', /line 2: .*name = value/],
   ['v.tfvars', 'a = 1\nb: hunter2\n', /line 2: .*name = value/],
   ['v.tfvars', 'a = 1\na = "hunter2"\n', /line 2: .*second time/],
