@@ -9,7 +9,7 @@ import { repoRoot, scratchDir } from '../../support/scratch.ts';
 import { tool } from '../../support/tools.ts';
 
 // The policies under test are the manual's own.
-const manual = readFileSync(`${repoRoot}/docs/operations.md`, 'utf8');
+const manual = readFileSync(`${repoRoot}/docs/backends.md`, 'utf8');
 const [putPolicy, readPolicy] = [...manual.matchAll(/```json\n(\{\s+"Version"[^`]+)```/g)].map(([, json]) => json);
 
 /** A MinIO user with that policy, less whatever `deny` names. */
