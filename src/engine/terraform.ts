@@ -64,14 +64,11 @@ const FOLDED = /\s*\(and (one|\d+) more similar warnings? elsewhere\)$/;
 export class Terraform {
   readonly planFile = join(privateDir(), 'plan');
   readonly #invocation: Invocation;
-  readonly #standIns: StandIns;
   readonly #loggedWarnings = new Set<string>();
 
   constructor(invocation: Invocation) {
-    const { dir, fileNames, generatedFiles } = invocation;
     this.#invocation = invocation;
-    this.#standIns = { dir, fileNames, generatedFiles };
-    this.#addGenerated(join(dir, BACKEND_FILE), 'source.backend_config');
+    this.#addGenerated(join(invocation.dir, BACKEND_FILE), 'source.backend_config');
   }
 
   async init(): Promise<void> {
@@ -131,7 +128,7 @@ export class Terraform {
     const errors = said
       .split('╷')
       .filter((text) => text.trim() !== '')
-      .map((text) => forUser(fromText(text.trim().split('\n')), this.#standIns))
+      .map((text) => forUser(fromText(text.trim().split('\n')), this.#invocation))
       .filter(({ isError }) => isError)
       .map(({ summary, detail, address, file, line }) => ({ summary, detail, address, file, line }));
     throw new EngineFailure(`The plan could not be read:\n${errors.map(asLine).join('\n')}`, errors);
@@ -149,7 +146,7 @@ export class Terraform {
       const [, more] = FOLDED.exec(warning.detail) ?? [];
       if (!more) return [warning];
       const alike = validated
-        .map((raw) => ({ raw, shown: forUser(raw, this.#standIns) }))
+        .map((raw) => ({ raw, shown: forUser(raw, this.#invocation) }))
         .filter(({ shown }) => !shown.isError && shown.summary === warning.summary);
       const others = alike.filter(({ shown }) => shown.file !== warning.file || shown.line !== warning.line);
       const isComplete = alike.length > (more === 'one' ? 1 : Number(more));
@@ -200,7 +197,7 @@ export class Terraform {
     const retries = this.#invocation.settings.lockTimeoutMs > 0 ? LOCK_RETRIES : 0;
     const justReleased = new Error('The lock has just been released.');
     const attempt = async (number: number): Promise<Outcome> => {
-      const report = new Report(commandArgs[0] ?? '', this.#standIns, this.#loggedWarnings);
+      const report = new Report(commandArgs[0] ?? '', this.#invocation, this.#loggedWarnings);
       const exitCode = await stream(this.#command(commandArgs), report.read, () => report.activity);
       report.end();
       const wasLocked = report.errors.some(({ summary }) => summary.includes('acquiring the state lock'));
@@ -226,8 +223,8 @@ export class Terraform {
   }
 
   #addGenerated(path: string, name: string): void {
-    this.#standIns.fileNames.set(path, name);
-    this.#standIns.generatedFiles.add(path);
+    this.#invocation.fileNames.set(path, name);
+    this.#invocation.generatedFiles.add(path);
   }
 }
 

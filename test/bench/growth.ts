@@ -1,5 +1,6 @@
 import type { S3Server } from '../support/backend-config.ts';
 import { app, main } from '../support/configurations.ts';
+import { historyBytes } from '../support/history.ts';
 import { freshBucket } from '../support/minio.ts';
 import { ownUse } from '../support/probe.ts';
 import { startProxy } from '../support/proxy.ts';
@@ -80,9 +81,7 @@ export async function growth(server: S3Server): Promise<void> {
         proxy.requests.length = 0;
         return { env: use.env };
       });
-      const history = proxy.requests.filter(({ path }) => path.includes('concourse-history'));
-      const bytes = history.reduce((sum, { bytesIn, bytesOut }) => sum + bytesIn + bytesOut, 0);
-      results.push([size, use.read().cpuMs, use.read().megabytes, bytes / 1024]);
+      results.push([size, use.read().cpuMs, use.read().megabytes, historyBytes(proxy) / 1024]);
     }
     rows.push([name, ...results[0]!.map((small, column) => `${whole(small)} → ${whole(results[1]![column]!)}`)]);
   }

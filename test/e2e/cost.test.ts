@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { behindProxy, writes } from '../support/faulty.ts';
 import { app, main } from '../support/configurations.ts';
-import { historyKey } from '../support/history.ts';
+import { historyBytes, historyKey } from '../support/history.ts';
 import { freshBucket } from '../support/minio.ts';
 import { startProxy } from '../support/proxy.ts';
 import { resource } from '../support/resource.ts';
@@ -25,6 +25,7 @@ test.for(Object.entries(sizes))('check and get make two reads and start no Terra
 
   expect((await r.check(version)).reply).toEqual([version]);
   expect(bytesRead()).toBeLessThan(32_000);
+  expect(proxy.requests.find(({ path }) => path.endsWith(r.stateKey()))?.bytesOut).toBeLessThanOrEqual(4096);
   expect(takeRequests().sort()).toEqual([read(historyKey(r)), read(r.stateKey())]);
   expect(use.read().megabytes).toBeLessThan(80);
 
@@ -43,8 +44,7 @@ test('a put moves under 200 KB of a history of 3,000 revisions, also as it prune
   const { r, proxy } = await behindProxy({ source: { history: { keep: 3000 } } });
   await seed(r.bucket, { ...sizes.small, revisions: 3000, stateBytes: 1 });
   const { reply } = await r.put({ vars: { v: 'two' } }, { files: { ...app, ...added(1) } });
-  const history = proxy.requests.filter(({ path }) => path.includes('concourse-history'));
-  expect(history.reduce((sum, { bytesIn, bytesOut }) => sum + bytesIn + bytesOut, 0)).toBeLessThan(200_000);
+  expect(historyBytes(proxy)).toBeLessThan(200_000);
   const { reply: all } = await r.check();
   expect([all.length, parseInt(all[0].revision), all.at(-1)]).toEqual([3000, 2, reply.version]);
 });

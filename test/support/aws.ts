@@ -2,6 +2,7 @@
 import { join } from 'node:path';
 import { install, installOnce, toolsDir } from './install.ts';
 import { scratchDir } from './scratch.ts';
+import { mirrorConfig } from './tools.ts';
 
 const VERSION = '6.46.0';
 
@@ -11,9 +12,8 @@ export function awsEnv(endpoint: string): Record<string, string> {
   installOnce(join(mirror, 'registry.terraform.io/hashicorp/aws', VERSION), () =>
     install('aws', [`terraform-provider-aws=${VERSION}`]),
   );
-  const config = `provider_installation {\n  filesystem_mirror {\n    path = "${mirror}"\n  }\n}\n`;
   return {
-    TF_CLI_CONFIG_FILE: join(scratchDir('aws', { 'cli.tfrc': config }), 'cli.tfrc'),
+    TF_CLI_CONFIG_FILE: join(scratchDir('aws', { 'cli.tfrc': mirrorConfig(mirror) }), 'cli.tfrc'),
     AWS_ENDPOINT_URL: endpoint,
   };
 }

@@ -1,7 +1,14 @@
+import type { Proxy } from './proxy.ts';
 import type { Resource } from './resource.ts';
 
 /** Where an environment's history lies on S3, with the default prefix. */
 export const historyKey = (r: Resource, file = 'index.json') => `concourse-history/${r.stateKey()}/${file}`;
+
+/** The bytes of history that have passed the proxy, in both directions. */
+export const historyBytes = ({ requests }: Proxy) =>
+  requests
+    .filter(({ path }) => path.includes('concourse-history'))
+    .reduce((sum, { bytesIn, bytesOut }) => sum + bytesIn + bytesOut, 0);
 
 export const readIndex = async (r: Resource) => JSON.parse(await r.bucket.get(historyKey(r)));
 

@@ -35,12 +35,16 @@ export type EngineName = keyof typeof engines;
 /** Before 0.13, providers lie in one flat folder and there are no mirrors. */
 const hasMirrors = (name: EngineName) => name !== 'terraform-0.11' && name !== 'terraform-0.12';
 
+/** The CLI configuration under which the engine installs providers from this folder alone. */
+export const mirrorConfig = (mirror: string) =>
+  `provider_installation {\n  filesystem_mirror {\n    path = "${mirror}"\n  }\n}\n`;
+
 /** A clean environment with a HOME of its own, in which the engine finds providers without a network. */
 export function toolEnv(name: EngineName = 'terraform', { withProviders = true } = {}): Record<string, string> {
   const home = scratchDir('home');
   const mirror = withProviders ? providerMirror() : scratchDir('mirror');
   const config = join(home, 'cli.tfrc');
-  writeFileSync(config, `provider_installation {\n  filesystem_mirror {\n    path = "${mirror}"\n  }\n}\n`);
+  writeFileSync(config, mirrorConfig(mirror));
   if (!hasMirrors(name)) linkProviders(() => join(home, '.terraform.d/plugins'));
   return {
     PATH: [engines[name].binDir, dirname(process.execPath), '/usr/local/bin', '/usr/bin', '/bin'].join(delimiter),

@@ -6,11 +6,8 @@ import type { Bucket } from '../minio.ts';
 import type { Keys } from '../pipeline/config.ts';
 import { FolderResource } from '../pipeline/resource-type.ts';
 import { repoRoot, type Files } from '../scratch.ts';
-import { tool } from '../tools.ts';
 
 export const examplesDir = join(repoRoot, 'examples');
-
-export const conftest = () => tool('conftest');
 
 /** A finished build, with its log as a user sees it. */
 export interface Ran {

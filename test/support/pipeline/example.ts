@@ -1,8 +1,8 @@
 import { delimiter, dirname, join } from 'node:path';
-import { conftest, render, standIns, type Setting, type Stage } from '../examples/stage.ts';
+import { render, standIns, type Setting, type Stage } from '../examples/stage.ts';
 import type { Bucket } from '../minio.ts';
 import { repoRoot } from '../scratch.ts';
-import { toolEnv } from '../tools.ts';
+import { tool, toolEnv } from '../tools.ts';
 import { Pipeline, type PipelineOptions } from './pipeline.ts';
 import { executables } from './resource-type.ts';
 
@@ -18,7 +18,7 @@ export function example(file: string, bucket: Bucket, { onLog, setting }: Option
   const { yaml, vars } = render(file, bucket, setting);
   const { types, commit, posted } = standIns(yaml, setting);
   const env = toolEnv('terraform', { withProviders: false });
-  const programs = [join(repoRoot, 'bin'), ...(yaml.includes('conftest') ? [dirname(conftest())] : []), env.PATH];
+  const programs = [join(repoRoot, 'bin'), ...(yaml.includes('conftest') ? [dirname(tool('conftest'))] : []), env.PATH];
   const pipeline = new Pipeline(yaml, {
     types: { terraform: executables({ withProviders: false }), ...types },
     vars,

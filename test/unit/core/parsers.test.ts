@@ -71,8 +71,7 @@ test('a mangled index is refused, or is whole and names no file outside its fold
   fc.assert(
     fc.property(mangled(Buffer.from(stored, 'base64').toString()), (text) => {
       const index = parsesOrRefuses(() => parseIndex(Buffer.from(text), 'index'));
-      if (index)
-        expect(index.entries).toMatchObject(JSON.parse(text).entries.map(({ id, revision }) => ({ id, revision })));
+      if (index) expect(index.entries).toMatchObject(JSON.parse(text).entries);
       for (const { id } of index?.entries ?? []) expect(id).toMatch(/^[0-9a-f]{16}$/);
     }),
     seeded,
