@@ -4,8 +4,10 @@ import { defineConfig } from 'vitest/config';
 const mainJob = ['core/*', 'pipeline', 'plans/review', 'plans/saved-plan', 'old/versions-and-plans'].map(
   (name) => `test/e2e/${name}.test.ts`,
 );
-/** These start moto, or Terraform 0.12. */
-const slowUnits = ['s3/bucket', 'inputs/engines', 'review/summarise'].map((name) => `test/unit/${name}.test.ts`);
+/** These start moto or Terraform 0.12, or make many plans on each engine. */
+const slowUnits = ['s3/bucket', 'inputs/engines', 'review/summarise', 'review/causes'].map(
+  (name) => `test/unit/${name}.test.ts`,
+);
 
 export default defineConfig({
   plugins: [

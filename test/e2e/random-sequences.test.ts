@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { app } from '../../support/configurations.ts';
-import { History } from '../../support/pipeline/history.ts';
-import { resource } from '../../support/resource.ts';
+import { app } from '../support/configurations.ts';
+import { History } from '../support/pipeline/history.ts';
+import { resource } from '../support/resource.ts';
 
 // test/unit/history/ordering.test.ts runs many more on the rules alone; these show that the executables follow them.
 const actions = ['plan', 'apply', 'no-op', 'failure', 'destroy', 'laptop', 'rollback'];
