@@ -1,6 +1,6 @@
-import { existsSync, writeFileSync } from 'node:fs';
+import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import type { PutSettings, Variables } from '../config/settings.ts';
 import { Failure } from '../failure.ts';
@@ -23,13 +23,11 @@ export async function sshEnvironment({ privateKey, knownHosts, source }: PutSett
 /** An agent keeps the key off the disk, and serves provisioners too. */
 async function startAgent(privateKey: string): Promise<string> {
   const socket = join(privateDir(), 'agent');
-  const agent = execa('ssh-agent', ['-D', '-a', socket], { stdio: 'ignore', reject: false });
+  const agent = execa('ssh-agent', ['-D', '-a', socket], { stdin: 'ignore', stderr: 'ignore', reject: false });
   onExit(() => agent.kill());
-  while (!existsSync(socket)) {
-    if (await Promise.race([agent, sleep(10)])) {
-      throw new Failure('private_key: ssh-agent did not start. Use an image that has the OpenSSH client.');
-    }
-  }
+  // The socket exists before it takes connections. The agent prints its variables only once it does.
+  const listens = await Promise.race([once(agent.stdout, 'data').then(() => true), agent.then(() => false)]);
+  if (!listens) throw new Failure('private_key: ssh-agent did not start. Use an image that has the OpenSSH client.');
   const env = { ...(process.env as Variables), SSH_AUTH_SOCK: socket, SSH_ASKPASS_REQUIRE: 'never' };
   const { ok } = await capture({ program: 'ssh-add', args: ['-'], env }, `${privateKey.replaceAll('\r', '').trim()}\n`);
   if (ok) return socket;

@@ -1,11 +1,12 @@
-import { cpSync, readdirSync } from 'node:fs';
-import { expect, onTestFinished, test } from 'vitest';
+import { execFileSync } from 'node:child_process';
+import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { app, main, oldApp, shown } from '../../support/configurations.ts';
 import { freshBucket } from '../../support/minio.ts';
 import { resource } from '../../support/resource.ts';
 import { scratchDir } from '../../support/scratch.ts';
 import { startGitOverSsh } from '../../support/sshd.ts';
-import { providerMirror } from '../../support/tools.ts';
+import { providerMirror, tool, toolEnv } from '../../support/tools.ts';
 
 const echo = (...names: string[]) =>
   main(names.map((name) => `variable "${name}" {}\noutput "${name}" { value = var.${name} }`).join('\n'));
@@ -161,4 +162,27 @@ test('private_key fetches a private module, and known_hosts checks the host', as
     { source: { private_key: private_key.trim().replaceAll('\n', '\r\n') } },
   );
   expect(shown(applied.reply).path).toBe('.terraform/modules/m');
+});
+
+describe('private_key and the agent', () => {
+  /** A put whose ssh-agent first runs these commands, with its socket in $socket. */
+  async function putAfter(commands: string, options = {}) {
+    const { PATH } = toolEnv();
+    const dir = scratchDir('agent', {
+      'ssh-agent': `#!/bin/sh\nfor socket; do :; done\n${commands}\nPATH='${PATH}' exec ssh-agent "$@"\n`,
+    });
+    execFileSync(tool('ssh-keygen'), ['-q', '-t', 'ed25519', '-N', '', '-f', `${dir}/key`]);
+    const r = await resource({ files: app, env: { PATH: `${dir}:${PATH}` } });
+    return r.put({ private_key: readFileSync(`${dir}/key`, 'utf8') }, options);
+  }
+
+  test('the put waits while the socket exists but takes no connections', async () => {
+    const put = await putAfter('touch "$socket"; sleep 1; rm "$socket"');
+    expect(shown(put.reply).v).toBe('one');
+  });
+
+  test('an agent that dies is named, not the key', async () => {
+    const put = await putAfter('touch "$socket"; sleep 1; exit 1', { fails: true });
+    expect(put.log).toContain('ssh-agent did not start');
+  });
 });
