@@ -7,14 +7,16 @@ import { scratchDir, type Files } from './scratch.ts';
 import { tool } from './tools.ts';
 import { freePort } from './wait.ts';
 
+/** A key pair without a passphrase, also saved as this file and its .pub. */
+export function newSshKey(file = join(scratchDir('key'), 'key')) {
+  execFileSync(tool('ssh-keygen'), ['-q', '-t', 'ed25519', '-N', '', '-f', file]);
+  return { secret: readFileSync(file, 'utf8'), public: readFileSync(`${file}.pub`, 'utf8') };
+}
+
 /** A git repository of these files, behind an sshd on loopback that admits one key. */
 export async function startGitOverSsh(files: Files) {
   const dir = scratchDir('sshd');
-  const newKey = (name: string) => {
-    execFileSync(tool('ssh-keygen'), ['-q', '-t', 'ed25519', '-N', '', '-f', join(dir, name)]);
-    return { secret: readFileSync(join(dir, name), 'utf8'), public: readFileSync(join(dir, `${name}.pub`), 'utf8') };
-  };
-  const [host, user, stranger] = ['host', 'user', 'stranger'].map(newKey);
+  const [host, user, stranger] = ['host', 'user', 'stranger'].map((name) => newSshKey(join(dir, name)));
   const repo = scratchDir('repo', files);
   const identity = ['-c', 'user.name=test', '-c', 'user.email=test@example.com'];
   for (const args of [

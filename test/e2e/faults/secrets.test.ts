@@ -1,12 +1,10 @@
-import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import MarkdownIt from 'markdown-it';
 import { describe, expect, test } from 'vitest';
 import { main, shown, slow, WAITING } from '../../support/configurations.ts';
 import { processTree } from '../../support/process-tree.ts';
 import { resource } from '../../support/resource.ts';
-import { scratchDir } from '../../support/scratch.ts';
-import { tool } from '../../support/tools.ts';
+import { newSshKey } from '../../support/sshd.ts';
 
 /** The content of every plain file below a directory. */
 const contentsOf = (dir: string) =>
@@ -61,9 +59,7 @@ describe.each(['terraform', 'terraform-1.5.7', 'opentofu'] as const)('%s', (engi
 });
 
 test('while it runs and after a kill, secrets are in no argument and no input, and temporary files are private', async () => {
-  const keyFile = `${scratchDir('key')}/key`;
-  execFileSync(tool('ssh-keygen'), ['-q', '-t', 'ed25519', '-N', '', '-f', keyFile]);
-  const private_key = readFileSync(keyFile, 'utf8');
+  const private_key = newSshKey().secret;
   const keyLine = private_key.split('\n')[2];
   const r = await resource({ files: { ...slow, 'src/v.tf': 'variable "password" { sensitive = true }' } });
   const put = r.startPut({ private_key, vars: { password: 'SECRET-one' } });

@@ -1,12 +1,11 @@
-import { execFileSync } from 'node:child_process';
-import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { cpSync, readdirSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { app, main, oldApp, shown } from '../../support/configurations.ts';
 import { freshBucket } from '../../support/minio.ts';
 import { resource } from '../../support/resource.ts';
 import { scratchDir } from '../../support/scratch.ts';
-import { startGitOverSsh } from '../../support/sshd.ts';
-import { providerMirror, tool, toolEnv } from '../../support/tools.ts';
+import { newSshKey, startGitOverSsh } from '../../support/sshd.ts';
+import { providerMirror, toolEnv } from '../../support/tools.ts';
 
 const echo = (...names: string[]) =>
   main(names.map((name) => `variable "${name}" {}\noutput "${name}" { value = var.${name} }`).join('\n'));
@@ -171,9 +170,8 @@ describe('private_key and the agent', () => {
     const dir = scratchDir('agent', {
       'ssh-agent': `#!/bin/sh\nfor socket; do :; done\n${commands}\nPATH='${PATH}' exec ssh-agent "$@"\n`,
     });
-    execFileSync(tool('ssh-keygen'), ['-q', '-t', 'ed25519', '-N', '', '-f', `${dir}/key`]);
     const r = await resource({ files: app, env: { PATH: `${dir}:${PATH}` } });
-    return r.put({ private_key: readFileSync(`${dir}/key`, 'utf8') }, options);
+    return r.put({ private_key: newSshKey().secret }, options);
   }
 
   test('the put waits while the socket exists but takes no connections', async () => {
