@@ -23,6 +23,8 @@ export function findOrInstall(name: string, { file = name, fits, conda, folder }
   return installed;
 }
 
+export const goProgram = () => findOrInstall('go', { conda: 'go-nocgo', folder: 'go' });
+
 /** Runs `installer` unless `path` is there and whole. Tests run side by side, so only one installs at a time. */
 export function installOnce(path: string, installer: () => void): void {
   const unfinished = join(

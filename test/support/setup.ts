@@ -2,6 +2,7 @@
 import { messageOf } from '../../src/failure.ts';
 import { programs, type ProgramName } from './catalog.ts';
 import { azurite, fakeGcsServer } from './clouds/emulators.ts';
+import { signedByHashiCorp } from './signed-sums.ts';
 import { providerMirror, tool } from './tools.ts';
 
 const quick: ProgramName[] = ['terraform', 'terraform-1.5.7', 'tofu', 'minio', 'openssl'];
@@ -10,7 +11,7 @@ const isAll = process.argv.includes('--all');
 try {
   for (const name of isAll ? (Object.keys(programs) as ProgramName[]) : quick) tool(name);
   providerMirror();
-  if (isAll) [azurite, fakeGcsServer].forEach((install) => install());
+  if (isAll) [azurite, fakeGcsServer, signedByHashiCorp].forEach((install) => install());
 } catch (error) {
   console.error(messageOf(error));
   process.exitCode = 1;

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { findOrInstall, installOnce, toolsDir } from '../install.ts';
+import { goProgram, installOnce, toolsDir } from '../install.ts';
 import { startProcess } from '../process.ts';
 import { scratchDir } from '../scratch.ts';
 import { freePort, until } from '../wait.ts';
@@ -14,7 +14,7 @@ export const azureAccount = { name: 'testaccount', key: Buffer.from('the key of 
 export function fakeGcsServer(): string {
   const program = join(toolsDir, 'fake-gcs-server/bin/fake-gcs-server');
   if (existsSync(program)) return program;
-  const go = findOrInstall('go', { conda: 'go-nocgo', folder: 'go' });
+  const go = goProgram();
   installOnce(program, () => {
     console.error(`Building fake-gcs-server into ${dirname(program)}`);
     const flags = ['-trimpath', '-gcflags=all=-N -l', '-ldflags=-s -w'];
