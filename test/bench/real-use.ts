@@ -23,7 +23,7 @@ export interface Options {
   rounds?: number;
 }
 
-const ROUNDS = { read: 21, withoutProvider: 15, withProvider: 7, download: 1 };
+const ROUNDS = { read: 41, withoutProvider: 15, withProvider: 7, download: 1 };
 
 const plainFiles = {
   'src/main.tf': `

@@ -19,7 +19,10 @@ export interface Store {
 /** S3 is reached with an assumed role, GCS with a service account, and Azure with an access key. */
 export async function startStore(type: StoreType, moto: Moto): Promise<Store> {
   const { proxy, source } = await (type === 's3' ? onS3(moto) : onCloud(type));
-  return { proxy, source: { ...source, env: { ...source.env, SSL_CERT_FILE: certificate().certFile } } };
+  const env: Record<string, string> = { ...source.env, SSL_CERT_FILE: certificate().certFile };
+  // Real use pays for loading the system's authorities, which the tests' clouds leave out.
+  delete env.SSL_CERT_DIR;
+  return { proxy, source: { ...source, env } };
 }
 
 export async function behindTls(moto: Moto): Promise<{ endpoint: string; proxy: Proxy }> {
