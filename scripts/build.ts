@@ -1,15 +1,18 @@
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
-import { build, type BuildOptions, transform, type TransformOptions } from 'esbuild';
+import { rmSync, writeFileSync } from 'node:fs';
+import { build, type BuildOptions, type Plugin } from 'esbuild';
 import { thirdPartyLicenses } from './licenses.ts';
+
+// Start-up is most of what check and get cost, and Node starts fastest from one small CommonJS file. So each program is
+// one file, without the large libraries. Each of those is a file of its own, which is read only when it is used.
+
+/** As the source imports them. A file of ours among them must import no other, or that would exist twice. */
+const LARGE = /^(@smithy\/core\/config|fflate|node-forge|openpgp|semver|tar|yaml|\.\/(sdk|tree-sitter)\.ts)$/;
 
 const options = {
   bundle: true,
   platform: 'node',
   target: 'node20',
-  format: 'esm',
-  // A file for each import(), so that a step reads only the code that it runs.
-  splitting: true,
+  format: 'cjs',
   minify: true,
   // Libraries tell errors and streams apart by the names of their classes.
   keepNames: true,
@@ -18,39 +21,39 @@ const options = {
   loader: { '.wasm': 'binary', '.asc': 'text' },
   // `debug` takes this if it happens to be installed.
   external: ['supports-color'],
-  // The SDK would warn in each build's log of a Node that it is going to drop.
-  define: { 'process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED': '"true"' },
+  banner: { js: "'use strict';const $$url=require('node:url').pathToFileURL(__filename).href;" },
+  define: {
+    'import.meta.url': '$$url',
+    // The SDK would warn in each build's log of a Node that it is going to drop.
+    'process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED': '"true"',
+  },
+  outdir: 'dist',
   metafile: true,
-  write: false,
 } satisfies BuildOptions;
 
-/** Node loads CommonJS faster than modules, but esbuild splits only modules. So each file is converted afterwards. */
-const toCommonJs = {
-  format: 'cjs',
-  target: options.target,
-  minifyWhitespace: true,
-  define: { 'import.meta.url': '$$url' },
-  banner: "'use strict';const $$url=require('node:url').pathToFileURL(__filename).href;",
-} satisfies TransformOptions;
-
-/** esbuild can do this for every import(), but that breaks tree-sitter, which has a variable named `require`. */
-const requiringOwnFiles = (code: string): string =>
-  code.replace(/\bimport\(("\.\/[\w.-]+\.js")\)/g, 'Promise.resolve().then(()=>require($1))');
-
-const bundles = await Promise.all([
-  ...['check', 'in', 'out', 'terraform-resource'].map((name) =>
-    build({ ...options, entryPoints: { main: `src/cli/${name}.ts` }, outdir: `dist/${name}` }),
-  ),
-  // All four start these: see inLibraryThread in src/stores/sign-in.ts.
-  ...['s3', 'gcs'].map((name) =>
-    build({ ...options, entryPoints: { [name]: `src/stores/${name}/library-thread.ts` }, outdir: 'dist/threads' }),
-  ),
-]);
+const libraries: Record<string, string> = {};
+const leavingOutLarge: Plugin = {
+  name: 'leave out the large libraries',
+  setup(bundler) {
+    bundler.onResolve({ filter: LARGE }, ({ path, resolveDir }) => {
+      const file = `libraries/${path.replace(/^\.\/|\.ts$/g, '')}`;
+      libraries[file] = path.startsWith('.') ? `${resolveDir}/${path}` : path;
+      return { path: `./${file}.js`, external: true, sideEffects: false };
+    });
+  },
+};
 
 rmSync('dist', { recursive: true, force: true });
-for (const { path, text } of bundles.flatMap(({ outputFiles }) => outputFiles)) {
-  mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(path, (await transform(requiringOwnFiles(text), toCommonJs)).code);
-}
+const programs = await build({
+  ...options,
+  entryPoints: ['check', 'in', 'out', 'terraform-resource'].map((name) => `src/cli/${name}.ts`),
+  plugins: [leavingOutLarge],
+  // Each import() becomes a require(), which spares starting Node's other loader. It would break tree-sitter.
+  supported: { 'dynamic-import': false },
+});
+// The programs start these: see inLibraryThread in src/stores/sign-in.ts.
+const threads = ['s3', 'gcs'].map((name) => [`threads/${name}`, `src/stores/${name}/library-thread.ts`] as const);
+const rest = await build({ ...options, entryPoints: { ...libraries, ...Object.fromEntries(threads) } });
+
 writeFileSync('dist/package.json', JSON.stringify({ type: 'commonjs' }));
-writeFileSync('dist/THIRD-PARTY-LICENSES.txt', thirdPartyLicenses(bundles.map(({ metafile }) => metafile)));
+writeFileSync('dist/THIRD-PARTY-LICENSES.txt', thirdPartyLicenses([programs.metafile, rest.metafile]));

@@ -1,9 +1,7 @@
 import { setFlagsFromString } from 'node:v8';
-import grammar from '@tree-sitter-grammars/tree-sitter-hcl/tree-sitter-hcl.wasm';
-import { Language, Parser, type TreeCursor } from 'web-tree-sitter';
-import runtime from 'web-tree-sitter/web-tree-sitter.wasm';
 import { call, type Member, type Expression, literal } from './hcl-expression.ts';
 import { unescaped } from './hcl.ts';
+import { grammar, Language, Parser, runtime, type TreeCursor } from './tree-sitter.ts';
 
 /** Parses an expression that starts on `line`. Absent if the text is not one. */
 export type ParseHcl = (source: string, line?: number) => Expression | undefined;

@@ -1,3 +1,4 @@
+import pRetry from 'p-retry';
 import type { Version } from '../concourse/version.ts';
 import { Failure } from '../failure.ts';
 import type { Json } from '../formats/json.ts';
@@ -114,8 +115,6 @@ export class History {
    * idempotent; it gives back the very index to write nothing. Gives the changed index, before it is pruned.
    */
   async update(change: (index: Index) => Index, files: Record<string, Buffer> = {}): Promise<Index> {
-    // Only a put gets here, so check and get need not load the library.
-    const { default: pRetry } = await import('p-retry');
     if (Object.keys(files).length > 0) await Promise.all([this.writeFiles(files), this.index()]);
     const shouldRetry = ({ error }: { error: Error }): boolean => error instanceof LostRace;
     const retrying = { retries: ATTEMPTS - 1, minTimeout: 20, maxTimeout: 700, randomize: true, shouldRetry };

@@ -74,7 +74,7 @@ export async function inLibraryThread<T>(name: 's3' | 'gcs', workerData: object,
   const { Worker } = await import('node:worker_threads');
   // A pipeline's NODE_OPTIONS is meant for its provisioners.
   const options = { workerData, env: { ...env, NODE_OPTIONS: '' }, execArgv: [] };
-  const worker = new Worker(new URL(`../threads/${name}.js`, import.meta.url), options);
+  const worker = new Worker(new URL(`threads/${name}.js`, import.meta.url), options);
   try {
     return ((await once(worker, 'message')) as [T])[0];
   } finally {

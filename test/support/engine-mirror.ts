@@ -19,8 +19,7 @@ export function trusting(key: PrivateKey): string {
   const dir = scratchDir('trusting');
   for (const name of ['bin', 'dist', 'package.json'])
     cpSync(join(repoRoot, name), join(dir, name), { recursive: true });
-  for (const name of readdirSync(join(dir, 'dist'), { recursive: true, encoding: 'utf8' })) {
-    if (!/download-.*\.js$/.test(name)) continue;
+  for (const name of readdirSync(join(dir, 'dist')).filter((name) => name.endsWith('.js'))) {
     const file = join(dir, 'dist', name);
     const swap = (code: string, makers: string) => code.replace(makers, key.toPublic().armor());
     writeFileSync(file, ['terraform', 'opentofu'].map(makersKey).reduce(swap, readFileSync(file, 'utf8')));
